@@ -1,0 +1,65 @@
+/* Commands and options are rows of tables, and --help prints the same rows. */
+#ifndef KRERUN_BASE_CLI_H
+#define KRERUN_BASE_CLI_H
+
+#include "base/files.h"
+
+#define CLI_MAX_OPTIONS 12
+#define CLI_MAX_OPERANDS 2
+#define CLI_MAX_VALUES 64
+
+struct cli_option {
+    const char *name;        /* without the dashes */
+    const char *placeholder; /* NULL for a switch */
+    const char *help;
+    const char *variable; /* read from the environment when the option is absent */
+    bool repeatable, required;
+};
+
+#define OPTION_JSON                                                                                \
+    { .name = "json", .help = "print the result as JSON" }
+#define OPTION_STATE                                                                               \
+    {                                                                                              \
+        .name = "state", .placeholder = "DIR", .variable = "KRERUN_STATE",                         \
+        .help = "folder for keys and receipts; default ~/.local/state/krerun"                      \
+    }
+
+struct cli_call;
+
+struct cli_command {
+    const char *name;
+    const char *operands[CLI_MAX_OPERANDS]; /* one in brackets may be left out */
+    const char *summary;                    /* NULL hides an internal command */
+    const char *details;                    /* more for --help, or NULL */
+    struct cli_option options[CLI_MAX_OPTIONS];
+    bool (*run)(const struct cli_call *call, struct error *err);
+};
+
+struct cli_program {
+    const char *name, *summary;
+    const struct cli_command *const *commands; /* ends with NULL */
+};
+
+struct cli_call {
+    const struct cli_command *command;
+    const char *operands[CLI_MAX_OPERANDS];
+    struct {
+        const char *name, *text;
+    } values[CLI_MAX_VALUES];
+    size_t value_count;
+};
+
+/* Runs the command that argv names and returns the exit code. */
+int cli_main(const struct cli_program *program, int argc, char **argv);
+
+/* An option's value, or NULL. A repeatable option's values are numbered from 0. */
+const char *cli_value(const struct cli_call *call, const char *name);
+const char *cli_nth_value(const struct cli_call *call, const char *name, size_t position);
+bool cli_flag(const struct cli_call *call, const char *name);
+/* Leaves `*value` alone if the option is absent. */
+bool cli_number(const struct cli_call *call, const char *name, uint64_t min, uint64_t max,
+                uint64_t *value, struct error *err);
+/* From --state, KRERUN_STATE, XDG_STATE_HOME or HOME, in that order. */
+bool cli_state_folder(const struct cli_call *call, struct path *folder, struct error *err);
+
+#endif

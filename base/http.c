@@ -1,0 +1,187 @@
+#include "base/http.h"
+
+#include <curl/curl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/files.h"
+#include "base/text.h"
+
+#define CONNECT_SECONDS 10L
+/* A transfer ends when it stays below this speed for this long, so no server can hold us. */
+#define SLOWEST_BYTES_PER_SECOND 1024L
+#define SLOW_SECONDS 30L
+#define PROBLEM_LIMIT KIB(16)
+
+struct http_client {
+    CURL *curl;
+    char url[1024], host[256];
+};
+
+struct transfer {
+    const struct http_request *request;
+    struct buffer *answer;
+    bool too_large;
+};
+
+bool http_is_url(const char *text) {
+    return strncasecmp(text, "http://", 7) == 0 || strncasecmp(text, "https://", 8) == 0;
+}
+
+static bool read_host(struct http_client *client) {
+    CURLU *parsed = curl_url();
+    char *host = NULL;
+    bool ok = parsed && curl_url_set(parsed, CURLUPART_URL, client->url, 0) == CURLUE_OK &&
+              curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK;
+    if (ok) TEXT_COPY(client->host, host);
+    curl_free(host);
+    curl_url_cleanup(parsed);
+    return ok;
+}
+
+struct http_client *http_open(const char *url, struct error *err) {
+    struct http_client *client = allocate(1, sizeof *client);
+    size_t length = strlen(url);
+    while (length > 0 && url[length - 1] == '/') length--;
+    TEXT_FORMAT(client->url, "%.*s", (int)length, url);
+    if (length >= sizeof client->url || !http_is_url(url) || strpbrk(url, "?#") ||
+        !read_host(client)) {
+        error_set(err, ERR_USAGE, "Write it as http://HOST:PORT or https://HOST.",
+                  "'%.200s' is not a coordinator's URL", url);
+    } else {
+        client->curl = curl_easy_init();
+        if (client->curl) return client;
+        error_set(err, ERR_ENVIRONMENT, "Reinstall libcurl.", "libcurl cannot start");
+    }
+    http_close(&client);
+    return NULL;
+}
+
+void http_close(struct http_client **client) {
+    if (!*client) return;
+    curl_easy_cleanup((*client)->curl);
+    free(*client);
+    *client = NULL;
+}
+
+const char *http_url(const struct http_client *client) {
+    return client->url;
+}
+
+const char *http_host(const struct http_client *client) {
+    return client->host;
+}
+
+static size_t take_piece(char *piece, size_t unit, size_t count, void *context) {
+    struct transfer *transfer = context;
+    size_t size = unit * count;
+    transfer->too_large =
+        transfer->answer->size + size > max_u64(transfer->request->limit, PROBLEM_LIMIT);
+    if (transfer->too_large) return 0;
+    buffer_append(transfer->answer, piece, size);
+    return size;
+}
+
+static int ask_to_go_on(void *context, curl_off_t to_receive, curl_off_t received,
+                        curl_off_t to_send, curl_off_t sent) {
+    (void)to_receive, (void)received, (void)to_send, (void)sent;
+    const struct http_request *request = ((struct transfer *)context)->request;
+    return request->keep_going && !request->keep_going(request->context);
+}
+
+/* A packaged libcurl knows only the place where its own distribution keeps certificates. */
+static void find_certificates(CURL *curl) {
+    const char *const places[] = {getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt",
+                                  "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"};
+    for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+        if (!places[i] || !path_exists(places[i])) continue;
+        curl_easy_setopt(curl, CURLOPT_CAINFO, places[i]);
+        return;
+    }
+}
+
+static CURLcode perform(CURL *curl, const char *url, struct transfer *transfer) {
+    const struct http_request *request = transfer->request;
+    char content_type[96];
+    TEXT_FORMAT(content_type, "Content-Type: %s",
+                request->content_type ? request->content_type : "application/json");
+    struct curl_slist *headers = request->body ? curl_slist_append(NULL, content_type) : NULL;
+    if (request->header) headers = curl_slist_append(headers, request->header);
+
+    curl_easy_reset(curl);
+    find_certificates(curl);
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "krerun/" KRERUN_VERSION);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, SLOWEST_BYTES_PER_SECOND);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, SLOW_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_piece);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, ask_to_go_on);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    if (request->body) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, buffer_text(request->body));
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body->size);
+    }
+    if (request->method) curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+    CURLcode result = curl_easy_perform(curl);
+    curl_slist_free_all(headers);
+    return result;
+}
+
+static enum error_code code_for_status(long status) {
+    switch (status) {
+    case 400: return ERR_MALFORMED;
+    case 403: return ERR_FORBIDDEN;
+    case 404: return ERR_NOT_FOUND;
+    case 413: return ERR_TOO_LARGE;
+    case 422: return ERR_FALSE;
+    default: return ERR_ENVIRONMENT;
+    }
+}
+
+static bool refused(const char *url, long status, const struct buffer *answer, struct error *err) {
+    json_auto_t *problem = json_parse(answer->data, answer->size, err);
+    if (json_text_at(problem, "detail")[0] && json_text_at(problem, "remedy")[0])
+        return FAIL(err, code_for_status(status), json_text_at(problem, "remedy"), "%s",
+                    json_text_at(problem, "detail"));
+    return FAIL(err, status == 404 ? ERR_NOT_FOUND : ERR_ENVIRONMENT,
+                "Check that the URL is a krerun coordinator's; redirects are not followed.",
+                "%s answered with HTTP status %ld", url, status);
+}
+
+bool http_send(struct http_client *client, const struct http_request *request,
+               struct buffer *answer, struct error *err) {
+    buffer_scoped url = {0};
+    buffer_format(&url, "%s%s", client->url, request->path);
+    buffer_truncate(answer, 0);
+    struct transfer transfer = {.request = request, .answer = answer};
+    CURLcode result = perform(client->curl, buffer_text(&url), &transfer);
+    long status = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
+    if (result != CURLE_OK && !transfer.too_large)
+        return FAIL(err, ERR_ENVIRONMENT, "Check the URL, and that the coordinator is running.",
+                    "cannot reach %s: %s", client->url, curl_easy_strerror(result));
+    if (status < 200 || status > 299) return refused(buffer_text(&url), status, answer, err);
+    if (transfer.too_large || answer->size > request->limit)
+        return FAIL(err, ERR_TOO_LARGE, "Tell the coordinator's operator.",
+                    "%s sent more than the expected %s", buffer_text(&url),
+                    text_bytes(request->limit).text);
+    return true;
+}
+
+json_t *http_send_for_json(struct http_client *client, const struct http_request *request,
+                           struct error *err) {
+    buffer_scoped answer = {0};
+    if (!http_send(client, request, &answer, err)) return NULL;
+    json_t *value = json_parse(answer.data, answer.size, err);
+    if (json_is_object(value)) return value;
+    json_decref(value);
+    error_set(err, ERR_ENVIRONMENT, "Check that the URL is a krerun coordinator's.",
+              "%s%s did not answer with a JSON object", client->url, request->path);
+    return NULL;
+}

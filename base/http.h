@@ -1,0 +1,37 @@
+/* Bounded HTTP requests through libcurl. A target of its own: keys/, protocol/ and kernels/ never
+ * link it. */
+#ifndef KRERUN_BASE_HTTP_H
+#define KRERUN_BASE_HTTP_H
+
+#include "base/json.h"
+
+struct http_client;
+
+struct http_request {
+    const char *method; /* NULL for GET */
+    const char *path;   /* appended to the client's URL */
+    const char *header; /* one more "Name: value" line, or NULL */
+    const char *content_type;
+    const struct buffer *body;
+    size_t limit; /* the largest answer that is accepted */
+    /* Called often during a transfer, which ends if it returns false. May be NULL. */
+    bool (*keep_going)(void *context);
+    void *context;
+};
+
+bool http_is_url(const char *text);
+struct http_client *http_open(const char *url, struct error *err);
+void http_close(struct http_client **client);
+/* The client's URL with no final slash, and the host in it. */
+const char *http_url(const struct http_client *client);
+const char *http_host(const struct http_client *client);
+
+/* Replaces the contents of `answer`. A status other than 2xx is an error, which carries the
+ * server's RFC 9457 `detail` and `remedy` when it sent them. */
+bool http_send(struct http_client *client, const struct http_request *request,
+               struct buffer *answer, struct error *err);
+/* The same, for an answer that is a JSON object. */
+json_t *http_send_for_json(struct http_client *client, const struct http_request *request,
+                           struct error *err);
+
+#endif
