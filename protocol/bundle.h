@@ -1,0 +1,70 @@
+/* A bundle is what gets executed: device code and, for each case, a launch plan. It holds no host
+ * code. Its manifest names every blob by digest, and the digest of the manifest's RFC 8785 form
+ * names the bundle. */
+#ifndef KRERUN_PROTOCOL_BUNDLE_H
+#define KRERUN_PROTOCOL_BUNDLE_H
+
+#include "protocol/image.h"
+#include "protocol/operation.h"
+
+#define BUNDLE_MANIFEST_LIMIT MIB(4)
+#define BUNDLE_TOTAL_LIMIT MIB(256)
+#define MAX_MODULES 64
+#define MAX_IMAGES 8
+#define MAX_CONSTANTS 64
+
+struct module {
+    char name[NAME_SIZE];
+    struct image images[MAX_IMAGES]; /* alternatives, of which one is loaded */
+    size_t image_count;
+};
+
+struct constant {
+    char name[NAME_SIZE];
+    struct blob blob;
+};
+
+struct bundle_case {
+    struct axes axes;
+    uint64_t plan;
+};
+
+struct bundle {
+    char name[NAME_SIZE];
+    char operation_name[NAME_SIZE];
+    struct digest operation;
+    struct module modules[MAX_MODULES];
+    struct constant constants[MAX_CONSTANTS];
+    json_t *plans[MAX_CASES];
+    struct bundle_case cases[MAX_CASES];
+    size_t module_count, constant_count, plan_count, case_count;
+    char language[24], license[100]; /* of the source, as its publisher declares; may be empty */
+
+    struct digest digest;
+    struct buffer manifest; /* canonical */
+    json_t *document;
+    struct buffer blobs; /* of struct bundle_blob, each digest once */
+};
+
+struct bundle_blob {
+    struct blob blob;
+    struct buffer data; /* empty until somebody loads it */
+};
+
+extern const struct field bundle_fields[];
+
+/* Checks the manifest alone. bundle_check_plans needs the operation as well. */
+struct bundle *bundle_from_json(json_t *manifest, struct error *err);
+/* Reads a manifest that was fetched by its digest, and must be byte for byte what that names. */
+struct bundle *bundle_from_blob(const struct buffer *manifest, const struct digest *digest,
+                                struct error *err);
+/* Accepts NULL, and clears the pointer. For SCOPED. */
+void bundle_free(struct bundle **bundle);
+
+struct bundle_blob *bundle_find_blob(const struct bundle *bundle, const struct digest *digest);
+void bundle_case_list(const struct bundle *bundle, struct case_list *cases);
+/* The image that the device would load, or an error that says why there is none. */
+const struct image *module_choose_image(const struct module *module, const struct device *device,
+                                        struct error *err);
+
+#endif

@@ -1,0 +1,108 @@
+#include "protocol/demand.h"
+
+/* Each of these holds for one request; a new request starts the counts again. */
+#define FRUITLESS_LEASES_PER_KEY 3
+#define ANNOTATIONS_PER_REQUEST 3
+
+static struct demand nothing(const char *why) {
+    return (struct demand){.want = WANT_NOTHING, .why_not = why};
+}
+
+bool rerun_is_open(const struct rerun_fact *rerun) {
+    return !rerun->answered_at && rerun->closure == CLOSURE_NONE;
+}
+
+static bool ran_the_kernel(const struct rerun_fact *rerun) {
+    return rerun->answered_at && rerun->correctness != CORRECTNESS_NOT_RUN;
+}
+
+static bool can_have_a_voice(const struct evidence *evidence, enum tier tier,
+                             const struct hardware *hardware) {
+    return tier != TIER_COMMUNITY && hardware_same_class(&evidence->run.claim.hardware, hardware);
+}
+
+static const char *why_key_is_spent(const struct evidence *evidence, const struct public_key *key) {
+    size_t fruitless = 0;
+    FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns) {
+        const struct rerun_fact *fact = &rerun->fact;
+        if (!public_key_equal(&fact->lease.agent, key)) continue;
+        if (rerun_is_open(fact)) return "is rerunning it now";
+        if (fact->leased_at < evidence->run.requested_at) continue;
+        if (fact->answered_at && !ran_the_kernel(fact)) return "could not run it";
+        fruitless += !fact->answered_at || judge_timing(evidence, fact).why;
+    }
+    return fruitless < FRUITLESS_LEASES_PER_KEY ? NULL
+                                                : "tried three times without a usable result";
+}
+
+static struct demand demand_annotation(const struct evidence *evidence,
+                                       const struct public_key *key) {
+    size_t annotations = 0;
+    FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns) {
+        const struct rerun_fact *fact = &rerun->fact;
+        if (ran_the_kernel(fact) && public_key_equal(&fact->lease.agent, key))
+            return nothing("has already rerun it");
+        annotations += fact->leased_at > evidence->run.requested_at &&
+                       (rerun_is_open(fact) || ran_the_kernel(fact)) &&
+                       !can_have_a_voice(evidence, judge_tier(rerun), &fact->device.hardware);
+    }
+    if (annotations >= ANNOTATIONS_PER_REQUEST)
+        return nothing("could only annotate, as three have done");
+    return (struct demand){.want = WANT_ANNOTATION};
+}
+
+static bool replay_is_due(const struct evidence *evidence, const struct verdict *verdict) {
+    if (!verdict->blocking || verdict->disputed) return false;
+    FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns)
+        if (digest_equal(&rerun->fact.lease.replay_seed, &verdict->blocking->fact.seed) &&
+            ran_the_kernel(&rerun->fact) && !rerun->runner.revoked_at)
+            return false;
+    return true;
+}
+
+static struct demand demand_voice(const struct evidence *evidence, const struct verdict *verdict,
+                                  const char *owner) {
+    struct demand demand = {.want = WANT_VOICE};
+    const struct voice *voice = verdict_find_voice(verdict, owner);
+    if (replay_is_due(evidence, verdict) && !text_equal(verdict->blocking->runner.owner, owner))
+        demand.replay_seed = verdict->blocking->fact.seed;
+    else if (voice && voice->stance != STANCE_PENDING &&
+             !(verdict->needs_rerun_after && voice->stance == STANCE_REPRODUCED))
+        return nothing("belongs to an owner that has given its one voice");
+    /* One owner at a time, since its result decides what is needed next. */
+    FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns)
+        if (rerun_is_open(&rerun->fact) && judge_tier(rerun) != TIER_COMMUNITY)
+            demand.want = WANT_LATER;
+    return demand;
+}
+
+struct demand demand_for(const struct evidence *evidence, const struct verdict *verdict,
+                         const struct candidate *candidate) {
+    const struct hardware *hardware = &candidate->device.hardware;
+    if (!evidence->bundle_counts) return nothing("has no bundle to run");
+    if (candidate->member.revoked_at) return nothing("has a revoked key");
+    if (candidate->device.simulated && !evidence->sandbox) return nothing("has a simulated device");
+    if (evidence->buffer_bytes > hardware->memory_bytes)
+        return nothing("has too little GPU memory");
+    const char *spent = why_key_is_spent(evidence, &candidate->key);
+    if (spent) return nothing(spent);
+    /* Where no time can be compared, an owner has only a failure to report, and once is enough. */
+    if (can_have_a_voice(evidence, candidate->member.tier, hardware) &&
+        (evidence->run.claim.comparable || replay_is_due(evidence, verdict)))
+        return demand_voice(evidence, verdict, candidate->member.owner);
+    return demand_annotation(evidence, &candidate->key);
+}
+
+bool demand_request_answered(const struct evidence *evidence) {
+    FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns)
+        if (rerun->fact.answered_at > evidence->run.requested_at && ran_the_kernel(&rerun->fact))
+            return true;
+    return false;
+}
+
+bool demand_is_met(const struct evidence *evidence, const struct verdict *verdict) {
+    FOR_EACH_ITEM (struct voice, voice, &verdict->voices)
+        if (voice->stance == STANCE_PENDING) return false;
+    return demand_request_answered(evidence) && !replay_is_due(evidence, verdict) &&
+           (verdict->disputed || verdict->level == LEVEL_REPLICATED);
+}

@@ -1,0 +1,36 @@
+/* Whether a requested run wants a rerun from a given agent. A pure function: it keeps an owner
+ * from asking again until it is lucky, and volunteers from work that would tell nobody anything. */
+#ifndef KRERUN_PROTOCOL_DEMAND_H
+#define KRERUN_PROTOCOL_DEMAND_H
+
+#include "protocol/policy.h"
+
+/* In rising order of priority. */
+enum want {
+    WANT_NOTHING,
+    WANT_LATER, /* once the trusted lease that is open has ended */
+    WANT_ANNOTATION,
+    WANT_VOICE,
+};
+
+struct candidate {
+    struct public_key key;
+    struct member_fact member;
+    struct device device;
+};
+
+struct demand {
+    enum want want;
+    const char *why_not;       /* completes "an agent ...", for WANT_NOTHING */
+    struct digest replay_seed; /* zero for fresh inputs */
+};
+
+struct demand demand_for(const struct evidence *evidence, const struct verdict *verdict,
+                         const struct candidate *candidate);
+/* Whether the latest request has had a rerun that ran the kernel, to whatever end. */
+bool demand_request_answered(const struct evidence *evidence);
+/* Whether no further rerun would change anything, so that the request can leave the queue. */
+bool demand_is_met(const struct evidence *evidence, const struct verdict *verdict);
+bool rerun_is_open(const struct rerun_fact *rerun);
+
+#endif

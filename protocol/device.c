@@ -1,0 +1,38 @@
+#include "protocol/device.h"
+
+#include <string.h>
+
+const struct field hardware_fields[] = {
+    FIELD(struct hardware, product, "product", &text_field),
+    FIELD(struct hardware, sm_count, "smCount", &integer_field, .min = 1, .max = 65535),
+    FIELD(struct hardware, memory_bytes, "memoryBytes", &integer_field, .min = 1),
+    FIELD(struct hardware, mig, "mig", &boolean_field),
+    FIELDS_END,
+};
+
+const struct field device_fields[] = {
+    FIELD(struct device, hardware, "hardware", &record_field, .detail = hardware_fields),
+    FIELD(struct device, compute_capability, "computeCapability", &integer_field, .min = 10,
+          .max = 9999),
+    FIELD(struct device, l2_bytes, "l2Bytes", &integer_field),
+    FIELD(struct device, cuda_version, "cudaVersion", &integer_field, .max = 999999),
+    FIELD(struct device, driver_version, "driverVersion", &text_field),
+    FIELD(struct device, gpu, "gpu", &digest_field),
+    FIELD(struct device, simulated, "simulated", &boolean_field),
+    FIELDS_END,
+};
+
+bool hardware_same_class(const struct hardware *a, const struct hardware *b) {
+    /* Drivers and ECC reserve different amounts of one card's memory, but less than a tenth. */
+    uint64_t larger = max_u64(a->memory_bytes, b->memory_bytes);
+    uint64_t smaller = min_u64(a->memory_bytes, b->memory_bytes);
+    return text_equal(a->product, b->product) && a->sm_count == b->sm_count && a->mig == b->mig &&
+           larger - smaller <= larger / 10;
+}
+
+struct digest device_pseudonym(const struct digest *scope, const uint8_t uuid[GPU_UUID_SIZE]) {
+    uint8_t input[DIGEST_SIZE + GPU_UUID_SIZE];
+    memcpy(input, scope->bytes, DIGEST_SIZE);
+    memcpy(input + DIGEST_SIZE, uuid, GPU_UUID_SIZE);
+    return digest_derive("krerun gpu v1", input, sizeof input);
+}

@@ -1,0 +1,34 @@
+/* What is published about a GPU: never its UUID, its host's name or its address. */
+#ifndef KRERUN_PROTOCOL_DEVICE_H
+#define KRERUN_PROTOCOL_DEVICE_H
+
+#include "base/digest.h"
+#include "base/record.h"
+
+#define GPU_UUID_SIZE 16
+
+/* What decides whether two times may be compared. The product's name implies its form factor. */
+struct hardware {
+    char product[72];
+    uint64_t sm_count, memory_bytes;
+    bool mig;
+};
+
+struct device {
+    struct hardware hardware;
+    uint64_t compute_capability; /* 90 for 9.0 */
+    uint64_t l2_bytes;
+    uint64_t cuda_version;   /* the driver's, 13000 for 13.0 */
+    char driver_version[24]; /* "unknown" without NVML */
+    struct digest gpu;       /* see device_pseudonym */
+    bool simulated;
+};
+
+extern const struct field hardware_fields[];
+extern const struct field device_fields[];
+
+bool hardware_same_class(const struct hardware *a, const struct hardware *b);
+/* Tells two GPUs apart within `scope`, a network, without linking one across networks. */
+struct digest device_pseudonym(const struct digest *scope, const uint8_t uuid[GPU_UUID_SIZE]);
+
+#endif

@@ -1,0 +1,164 @@
+#include "protocol/facts.h"
+
+#include <string.h>
+
+static const struct digest zero_digest;
+
+static const struct field entry_fields[] = {
+    FIELD(struct entry_fact, index, "index", &integer_field),
+    FIELDS_END,
+};
+
+static const struct field owner_fields[] = {
+    FIELD(struct owner_fact, name, "name", &name_field),
+    FIELD(struct owner_fact, tier, "tier", &enum_field, .detail = tier_names),
+    FIELDS_END,
+};
+
+static const struct field member_fields[] = {
+    FIELD(struct member_fact, key, "key", &hex_field),
+    FIELD(struct member_fact, owner, "owner", &name_field, .optional = true),
+    FIELD(struct member_fact, tier, "tier", &enum_field, .detail = tier_names),
+    FIELD(struct member_fact, approved_at, "approvedAt", &integer_field),
+    FIELD(struct member_fact, revoked_at, "revokedAt", &integer_field, .optional = true),
+    FIELD(struct member_fact, revoked_from, "revokedFrom", &integer_field, .optional = true),
+    FIELDS_END,
+};
+
+static const struct field work_fields[] = {
+    FIELD(struct work, bytes_read, "read", &integer_field),
+    FIELD(struct work, bytes_written, "written", &integer_field),
+    FIELD(struct work, flops, "flops", &integer_field),
+    FIELDS_END,
+};
+
+static const struct field run_fields[] = {
+    FIELD(struct run_fact, claim, "claim", &record_field, .detail = claim_facts_fields),
+    FIELD(struct run_fact, operation_name, "operation", &name_field),
+    FIELD_LIST(struct run_fact, work, work_count, "work", &record_field, .detail = work_fields),
+    FIELD(struct run_fact, claimed_at, "claimedAt", &integer_field),
+    FIELD(struct run_fact, requested_at, "requestedAt", &integer_field),
+    FIELDS_END,
+};
+
+static const struct field claim_id_fields[] = {
+    {.key = "run", .type = &digest_field, .size = sizeof(struct digest)},
+    FIELDS_OPEN_END,
+};
+
+static const struct field run_id_fields[] = {
+    {.key = "claim",
+     .type = &record_field,
+     .size = sizeof(struct digest),
+     .detail = claim_id_fields},
+    FIELDS_OPEN_END,
+};
+
+#define ANSWER(member, key, ...)                                                                   \
+    FIELD(struct rerun_fact, member, key, __VA_ARGS__, .optional = true)
+
+static const struct field rerun_fields[] = {
+    FIELD(struct rerun_fact, id, "id", &digest_field),
+    FIELD(struct rerun_fact, run, "run", &digest_field),
+    FIELD(struct rerun_fact, lease, "lease", &record_field, .detail = lease_fields),
+    FIELD(struct rerun_fact, leased_at, "leasedAt", &integer_field),
+    ANSWER(closure, "closure", &enum_field, .detail = closure_names),
+    ANSWER(answered_at, "answeredAt", &integer_field),
+    ANSWER(correctness, "correctness", &enum_field, .detail = correctness_names),
+    ANSWER(failure, "failure", &record_field, .detail = failure_fields),
+    ANSWER(seed, "seed", &hex_field),
+    ANSWER(device, "device", &record_field, .detail = device_fields),
+    ANSWER(time.ns, "ns", &integer_field),
+    ANSWER(time.low_ns, "lowNs", &integer_field),
+    ANSWER(time.high_ns, "highNs", &integer_field),
+    FIELD_LIST(struct rerun_fact, medians, median_count, "medians", &integer_field,
+               .optional = true),
+    ANSWER(copy_before_ns, "copyBeforeNs", &integer_field),
+    ANSWER(copy_after_ns, "copyAfterNs", &integer_field),
+    FIELDS_END,
+};
+
+static const struct field check_fact_fields[] = {
+    FIELD(struct check_fact, entry, "entry", &integer_field),
+    FIELD(struct check_fact, signer, "signer", &hex_field),
+    FIELD(struct check_fact, hardware, "hardware", &record_field, .detail = hardware_fields),
+    FIELD(struct check_fact, correctness, "correctness", &enum_field, .detail = correctness_names),
+    FIELD(struct check_fact, ns, "latencyNs", &integer_field, .optional = true),
+    FIELDS_END,
+};
+
+const struct fact_table network_table = {"network", network_fields, sizeof(struct network)};
+const struct fact_table tables_table = {"tables", tables_fields, sizeof(struct tables)};
+const struct fact_table entry_table = {"entry", entry_fields, sizeof(struct entry_fact)};
+const struct fact_table operation_table = {"operation", operation_fields, sizeof(struct operation)};
+const struct fact_table bundle_table = {"bundle", admission_fields, sizeof(struct admission)};
+const struct fact_table owner_table = {"owner", owner_fields, sizeof(struct owner_fact)};
+const struct fact_table member_table = {"member", member_fields, sizeof(struct member_fact)};
+const struct fact_table run_table = {"run", run_fields, sizeof(struct run_fact)};
+const struct fact_table run_id_table = {"run", run_id_fields, sizeof(struct digest)};
+const struct fact_table rerun_table = {"rerun", rerun_fields, sizeof(struct rerun_fact)};
+const struct fact_table check_table = {"check", check_fact_fields, sizeof(struct check_fact)};
+
+struct digest fact_key_of(const struct public_key *key) {
+    struct digest digest;
+    memcpy(digest.bytes, key->bytes, DIGEST_SIZE);
+    return digest;
+}
+
+static bool damaged(const struct fact_storage *facts, const struct fact_table *table,
+                    struct error *err) {
+    error_prefix(err, "a stored fact in '%s' is damaged", table->name);
+    facts->report_damage(facts->context, err);
+    return false;
+}
+
+static bool decode(const struct fact_storage *facts, const struct fact_table *table,
+                   const void *text, size_t size, void *fact) {
+    struct error err;
+    json_auto_t *object = json_parse(text, size, &err);
+    memset(fact, 0, table->size);
+    return (object && record_read(object, table->fields, fact, &err)) ||
+           damaged(facts, table, &err);
+}
+
+bool facts_get(const struct fact_storage *facts, const struct fact_table *table,
+               const struct digest *key, void *fact) {
+    buffer_scoped text = {0};
+    if (facts->get(facts->context, table->name, key ? key : &zero_digest, &text) &&
+        decode(facts, table, text.data, text.size, fact))
+        return true;
+    memset(fact, 0, table->size);
+    return false;
+}
+
+void facts_put(const struct fact_storage *facts, const struct fact_table *table,
+               const struct digest *key, const struct digest *group, const void *fact) {
+    json_auto_t *object = record_write(table->fields, fact);
+    buffer_scoped text = {0};
+    json_append_compact(&text, object);
+    facts->put(facts->context, table->name, key ? key : &zero_digest, group ? group : &zero_digest,
+               &text);
+}
+
+void facts_list(const struct fact_storage *facts, const struct fact_table *table,
+                const struct digest *group, struct buffer *items) {
+    buffer_scoped lines = {0};
+    facts->list(facts->context, table->name, group ? group : &zero_digest, &lines);
+    for (size_t at = 0; at < lines.size;) {
+        size_t length = strcspn(buffer_text(&lines) + at, "\n");
+        if (!decode(facts, table, lines.data + at, length, buffer_extend(items, table->size)))
+            buffer_truncate(items, items->size - table->size);
+        at += length + 1;
+    }
+}
+
+json_t *facts_get_operation(const struct fact_storage *facts, const struct digest *digest,
+                            struct operation *operation) {
+    buffer_scoped text = {0};
+    if (!facts->get(facts->context, operation_table.name, digest, &text)) return NULL;
+    struct error err;
+    json_auto_t *definition = json_parse(text.data, text.size, &err);
+    if (definition && operation_read(definition, operation, &err)) return json_incref(definition);
+    damaged(facts, &operation_table, &err);
+    return NULL;
+}

@@ -1,0 +1,115 @@
+/* What the log has established so far, indexed for the policy. Facts are derived: replaying the log
+ * gives them again. The coordinator keeps them in its database and an auditor in memory. */
+#ifndef KRERUN_PROTOCOL_FACTS_H
+#define KRERUN_PROTOCOL_FACTS_H
+
+#include "protocol/claim.h"
+#include "protocol/network.h"
+#include "protocol/tables.h"
+
+/* Holds JSON text by table and key. A storage that fails remembers it, answers as if empty, and
+ * reports the failure to its owner, who then discards whatever was concluded. */
+struct fact_storage {
+    bool (*get)(void *context, const char *table, const struct digest *key, struct buffer *text);
+    /* Replacing a fact keeps its group and its place in it. */
+    void (*put)(void *context, const char *table, const struct digest *key,
+                const struct digest *group, const struct buffer *text);
+    /* Appends a group's facts in the order of their first put, each followed by a newline. */
+    void (*list)(void *context, const char *table, const struct digest *group,
+                 struct buffer *lines);
+    void (*report_damage)(void *context, const struct error *err);
+    void *context;
+};
+
+struct fact_table {
+    const char *name;
+    const struct field *fields;
+    size_t size;
+};
+
+/* A NULL key or group is the zero digest. */
+bool facts_get(const struct fact_storage *facts, const struct fact_table *table,
+               const struct digest *key, void *fact);
+void facts_put(const struct fact_storage *facts, const struct fact_table *table,
+               const struct digest *key, const struct digest *group, const void *fact);
+/* Appends the group's facts to `items`, as structs. */
+void facts_list(const struct fact_storage *facts, const struct fact_table *table,
+                const struct digest *group, struct buffer *items);
+/* Returns the JSON that `operation` borrows from, or NULL if the operator has not accepted it. */
+json_t *facts_get_operation(const struct fact_storage *facts, const struct digest *digest,
+                            struct operation *operation);
+
+struct digest fact_key_of(const struct public_key *key);
+
+/* One fact each, under a NULL key. */
+extern const struct fact_table network_table; /* struct network */
+extern const struct fact_table tables_table;  /* struct tables */
+
+/* By statement id. */
+struct entry_fact {
+    uint64_t index;
+};
+extern const struct fact_table entry_table;
+
+extern const struct fact_table operation_table; /* by digest; read with facts_get_operation */
+extern const struct fact_table bundle_table;    /* struct admission, by the bundle's digest */
+
+/* By the digest of its name. The controlled owner is also under the NULL key. */
+struct owner_fact {
+    char name[NAME_SIZE];
+    enum tier tier;
+};
+extern const struct fact_table owner_table;
+
+/* A key that the operator has named. By key, grouped by the digest of the owner's name. */
+struct member_fact {
+    struct public_key key;
+    char owner[NAME_SIZE];
+    enum tier tier;       /* as a runner: community for a key that only publishes */
+    uint64_t approved_at; /* entries */
+    uint64_t revoked_at;  /* 0 if it is not revoked */
+    uint64_t revoked_from;
+};
+extern const struct fact_table member_table;
+
+/* By the run's digest, all in the NULL group. */
+struct run_fact {
+    struct claim_facts claim;
+    char operation_name[NAME_SIZE];
+    struct work work[MAX_CASES];
+    size_t work_count;
+    uint64_t claimed_at;
+    uint64_t requested_at; /* the latest request's entry, or 0 */
+};
+extern const struct fact_table run_table;
+extern const struct fact_table run_id_table; /* the same facts, read as a struct digest */
+
+/* A lease and its answer. By the lease's id, grouped by run. */
+struct rerun_fact {
+    struct digest id, run;
+    struct lease lease;
+    uint64_t leased_at;
+    enum closure closure;
+    uint64_t answered_at; /* 0 until an attestation arrives, which fills in the rest */
+    enum correctness correctness;
+    struct failure failure;
+    struct digest seed;
+    struct device device;
+    struct aggregate time;
+    uint64_t medians[MAX_CASES];
+    size_t median_count;
+    uint64_t copy_before_ns, copy_after_ns;
+};
+extern const struct fact_table rerun_table;
+
+/* A receipt of `krerun-agent check`. By its id, grouped by bundle. */
+struct check_fact {
+    uint64_t entry;
+    struct public_key signer;
+    struct hardware hardware;
+    enum correctness correctness;
+    uint64_t ns;
+};
+extern const struct fact_table check_table;
+
+#endif

@@ -1,0 +1,42 @@
+/* The policy for one rerun: how its time compares with the claim, and whether it counts. */
+#ifndef KRERUN_PROTOCOL_JUDGEMENT_H
+#define KRERUN_PROTOCOL_JUDGEMENT_H
+
+#include "protocol/evidence.h"
+
+enum timing {
+    TIMING_NONE,
+    TIMING_CONSISTENT,
+    TIMING_FASTER,
+    TIMING_SLOWER,
+    TIMING_INCONCLUSIVE,
+    TIMING_NOT_COMPARABLE
+};
+extern const char *const timing_names[];
+
+struct judgement {
+    enum timing timing;
+    const char *why; /* for inconclusive and not comparable */
+};
+
+struct judgement judge_timing(const struct evidence *evidence, const struct rerun_fact *rerun);
+/* KernelIndex's name for such a result. */
+const char *judge_finding(const struct evidence *evidence, const struct rerun_fact *rerun);
+
+/* The log as it stood at some earlier point. Entries at these indices and later are not seen. */
+struct horizon {
+    uint64_t results, revocations;
+};
+#define WHOLE_LOG ((struct horizon){UINT64_MAX, UINT64_MAX})
+
+/* The tier that the runner had when it took the lease. */
+enum tier judge_tier(const struct rerun *rerun);
+/* Why an answered rerun only annotates, or NULL if it can affect the level. */
+const char *judge_why_only_annotates(const struct evidence *evidence, const struct rerun *rerun,
+                                     struct horizon horizon);
+
+/* The least time in which the claimed class could do the run's work. 0 if its class is not listed.
+ */
+uint64_t judge_claim_floor(const struct evidence *evidence);
+
+#endif

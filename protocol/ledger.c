@@ -1,0 +1,134 @@
+#include "protocol/ledger.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/encoding.h"
+#include "protocol/ledger_rules.h"
+#include "protocol/plan.h"
+
+#define SHORTEST_PREFIX 4
+
+enum signer { SIGNER_ANYONE, SIGNER_OPERATOR, SIGNER_COORDINATOR };
+
+/* A claim's and an attestation's signer depend on their contents, so their rules check it. */
+static const struct rule {
+    enum signer signer;
+    bool (*apply)(const struct logged *entry, struct error *err);
+} rules[STATEMENT_KIND_COUNT] = {
+    [STATEMENT_TABLES] = {SIGNER_OPERATOR, rule_tables},
+    [STATEMENT_OPERATION] = {SIGNER_OPERATOR, rule_operation},
+    [STATEMENT_APPROVAL] = {SIGNER_OPERATOR, rule_approval},
+    [STATEMENT_REVOCATION] = {SIGNER_OPERATOR, rule_revocation},
+    [STATEMENT_ADMISSION] = {SIGNER_COORDINATOR, rule_admission},
+    [STATEMENT_LEASE] = {SIGNER_COORDINATOR, rule_lease},
+    [STATEMENT_LEASE_CLOSED] = {SIGNER_COORDINATOR, rule_lease_closed},
+    [STATEMENT_CLAIM] = {SIGNER_ANYONE, rule_claim},
+    [STATEMENT_REQUEST] = {SIGNER_ANYONE, rule_request},
+    [STATEMENT_ATTESTATION] = {SIGNER_ANYONE, rule_attestation},
+    [STATEMENT_CHECK] = {SIGNER_ANYONE, rule_check},
+};
+
+static bool check_right(const struct network *network, const struct statement *statement,
+                        struct error *err) {
+    const struct rule *rule = &rules[statement->kind];
+    const char *kind = statement_kind_name(statement->kind);
+    if (!rule->apply)
+        return FAIL(err, ERR_FORBIDDEN, "Send it to the route that docs/protocol.md names for it.",
+                    "a statement of kind '%s' cannot be added to a log", kind);
+    /* A check is made with no server, so it alone belongs to no network. */
+    bool belongs = statement->kind == STATEMENT_CHECK
+                       ? digest_is_zero(&statement->network)
+                       : digest_equal(&statement->network, &network->id);
+    if (!belongs || (text_equal(statement_subject_name(statement->kind), "network") &&
+                     !digest_equal(&statement->subject, &network->id)))
+        return FAIL(err, ERR_FORBIDDEN, "Sign it again for this coordinator.",
+                    "the %s was signed for another network", kind);
+    bool by_operator = rule->signer == SIGNER_OPERATOR;
+    const struct public_key *entitled =
+        by_operator ? &network->operator_key : &network->genesis.coordinator;
+    return rule->signer == SIGNER_ANYONE || public_key_equal(&statement->signer, entitled) ||
+           FAIL(err, ERR_FORBIDDEN, "Sign it with the key that the log's first entry names.",
+                "only the %s may sign a statement of kind '%s', and key %s signed this one",
+                by_operator ? "operator" : "coordinator", kind,
+                public_key_short(&statement->signer).text);
+}
+
+bool ledger_apply(const struct fact_storage *facts, const struct statement *statement,
+                  uint64_t index, struct error *err) {
+    struct network network;
+    struct entry_fact first;
+    if (index == 0) {
+        if (!network_from_genesis(statement, &network, err)) return false;
+        facts_put(facts, &network_table, NULL, NULL, &network);
+    } else if (facts_get(facts, &entry_table, &statement->id, &first)) {
+        return FAIL(err, ERR_FORBIDDEN, "A statement counts once.", "it repeats entry %" PRIu64,
+                    first.index);
+    } else if (!facts_get(facts, &network_table, NULL, &network)) {
+        return FAIL(err, ERR_FALSE, "Do not trust this log.", "the log has no first entry");
+    } else if (!check_right(&network, statement, err) ||
+               !rules[statement->kind].apply(&(struct logged){facts, statement, index}, err)) {
+        return false;
+    }
+    facts_put(facts, &entry_table, &statement->id, NULL, &(struct entry_fact){index});
+    return true;
+}
+
+json_t *rule_need_operation(const struct fact_storage *facts, const struct digest *digest,
+                            struct operation *operation, struct error *err) {
+    json_t *definition = facts_get_operation(facts, digest, operation);
+    if (!definition)
+        error_set(err, ERR_FORBIDDEN,
+                  "Ask the operator, or pack it with the krerun version that the network runs.",
+                  "this network does not accept the operation %s", digest_short(digest).text);
+    return definition;
+}
+
+bool ledger_describe_bundle(const struct fact_storage *facts, const struct bundle *bundle,
+                            struct admission *admission, struct error *err) {
+    struct operation operation;
+    json_auto_t *definition = rule_need_operation(facts, &bundle->operation, &operation, err);
+    struct case_list cases;
+    bundle_case_list(bundle, &cases);
+    *admission =
+        (struct admission){.operation = bundle->operation, .cases = case_list_digest(&cases)};
+    return definition && bundle_check_plans(bundle, &operation, &admission->buffer_bytes, err);
+}
+
+bool run_name_parse(const char *name, struct label *prefix, struct error *err) {
+    TEXT_COPY(prefix->text,
+              name + (text_starts_with(name, DIGEST_PREFIX) ? strlen(DIGEST_PREFIX) : 0));
+    for (char *at = prefix->text; *at; at++) *at = (char)tolower((unsigned char)*at);
+    size_t length = strspn(prefix->text, "0123456789abcdef");
+    if (prefix->text[length] || length < SHORTEST_PREFIX || length > 2 * (size_t)DIGEST_SIZE)
+        return FAIL(
+            err, ERR_MALFORMED,
+            "Use the digest that `krerun publish` printed, or at least its first 4 hex digits.",
+            "'%.80s' does not name a run", name);
+    return true;
+}
+
+bool ledger_find_run(const struct fact_storage *facts, const char *name, struct digest *run,
+                     struct error *err) {
+    struct label prefix;
+    struct digest whole;
+    if (!run_name_parse(name, &prefix, err)) return false;
+    bool is_whole = hex_decode(prefix.text, strlen(prefix.text), whole.bytes, DIGEST_SIZE);
+    if (is_whole && facts_get(facts, &run_id_table, &whole, run)) return true;
+
+    buffer_scoped runs = {0};
+    if (!is_whole) facts_list(facts, &run_id_table, NULL, &runs);
+    size_t matches = 0;
+    FOR_EACH_ITEM (struct digest, candidate, &runs) {
+        if (!text_starts_with(digest_hex(candidate).text, prefix.text)) continue;
+        *run = *candidate;
+        matches++;
+    }
+    if (matches > 1)
+        return FAIL(err, ERR_MALFORMED, "Give more digits.", "%zu runs begin with %s", matches,
+                    prefix.text);
+    return matches == 1 || FAIL(err, ERR_NOT_FOUND,
+                                "Check the digest, and that the run was published to this network.",
+                                "there is no run %s in this log", prefix.text);
+}

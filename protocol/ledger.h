@@ -1,0 +1,20 @@
+/* The rules for what may enter the log: who may sign each kind of statement, and what it must
+ * answer. The coordinator applies them before it appends, and an auditor as it replays. */
+#ifndef KRERUN_PROTOCOL_LEDGER_H
+#define KRERUN_PROTOCOL_LEDGER_H
+
+#include "protocol/facts.h"
+
+/* Records what the statement at `index` establishes. If it breaks a rule, nothing changes. */
+bool ledger_apply(const struct fact_storage *facts, const struct statement *statement,
+                  uint64_t index, struct error *err);
+
+/* What the coordinator signs about a bundle, and what an auditor expects it to have signed. */
+bool ledger_describe_bundle(const struct fact_storage *facts, const struct bundle *bundle,
+                            struct admission *admission, struct error *err);
+/* People name a run by its digest, or by at least 4 hex digits of it. Gives those digits. */
+bool run_name_parse(const char *name, struct label *prefix, struct error *err);
+bool ledger_find_run(const struct fact_storage *facts, const char *name, struct digest *run,
+                     struct error *err);
+
+#endif

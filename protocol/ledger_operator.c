@@ -1,0 +1,131 @@
+/* The rules for what the operator signs. */
+#include "protocol/ledger_rules.h"
+
+bool rule_tables(const struct logged *entry, struct error *err) {
+    struct tables tables;
+    if (!statement_read(entry->statement, STATEMENT_TABLES, tables_fields, &tables, err))
+        return false;
+    facts_put(entry->facts, &tables_table, NULL, NULL, &tables);
+    return true;
+}
+
+bool rule_operation(const struct logged *entry, struct error *err) {
+    struct operation operation;
+    json_auto_t *earlier =
+        facts_get_operation(entry->facts, &entry->statement->subject, &operation);
+    if (earlier)
+        return FAIL(err, ERR_FORBIDDEN, "A changed operation needs a changed OperationSpec.",
+                    "the operation '%s' is already accepted", operation.name);
+    if (!operation_read(entry->statement->body, &operation, err)) return false;
+    if (!digest_equal(&operation.digest, &entry->statement->subject))
+        return FAIL(err, ERR_MALFORMED, "Correct the subject.",
+                    "its subject is not its OperationSpec");
+    facts_put(entry->facts, &operation_table, &operation.digest, NULL, &operation);
+    return true;
+}
+
+static bool check_owner(const struct fact_storage *facts, const struct approval *approval,
+                        struct error *err) {
+    struct owner_fact known;
+    struct digest name = digest_of_text(approval->owner);
+    if (approval->tier == TIER_COMMUNITY || approval->runner_count + approval->publisher_count == 0)
+        return FAIL(err, ERR_MALFORMED, "Name at least one runner or publisher key.",
+                    "an approval needs keys and a tier above community");
+    if (facts_get(facts, &owner_table, &name, &known) && known.tier != approval->tier)
+        return FAIL(err, ERR_FORBIDDEN,
+                    "An owner keeps its tier: --controlled goes with the controlled owner, always "
+                    "and only.",
+                    "the owner '%s' is %s", known.name, tier_names[known.tier]);
+    if (approval->tier == TIER_CONTROLLED && facts_get(facts, &owner_table, NULL, &known) &&
+        !text_equal(known.name, approval->owner))
+        return FAIL(err, ERR_FORBIDDEN,
+                    "Add the key to that owner: all of the operator's runners are one voice.",
+                    "'%s' is already the controlled owner", known.name);
+    return true;
+}
+
+static bool check_keys(const struct fact_storage *facts, const char *owner,
+                       const struct public_key *keys, size_t count, struct error *err) {
+    for (size_t i = 0; i < count; i++) {
+        struct member_fact member;
+        struct digest key = fact_key_of(&keys[i]);
+        if (!facts_get(facts, &member_table, &key, &member)) continue;
+        if (member.revoked_at)
+            return FAIL(err, ERR_FORBIDDEN, "Its owner must make a new key.", "key %s is revoked",
+                        public_key_short(&keys[i]).text);
+        if (!text_equal(member.owner, owner))
+            return FAIL(err, ERR_FORBIDDEN, "A key has one owner for ever.",
+                        "key %s belongs to '%s'", public_key_short(&keys[i]).text, member.owner);
+    }
+    return true;
+}
+
+static void add_members(const struct logged *entry, const char *owner, enum tier tier,
+                        const struct public_key *keys, size_t count) {
+    struct digest group = digest_of_text(owner);
+    for (size_t i = 0; i < count; i++) {
+        struct member_fact member;
+        struct digest key = fact_key_of(&keys[i]);
+        /* A runner that is named again keeps the place from which it counts. */
+        if (facts_get(entry->facts, &member_table, &key, &member) && member.tier != TIER_COMMUNITY)
+            continue;
+        member = (struct member_fact){.key = keys[i], .tier = tier, .approved_at = entry->index};
+        TEXT_COPY(member.owner, owner);
+        facts_put(entry->facts, &member_table, &key, &group, &member);
+    }
+}
+
+bool rule_approval(const struct logged *entry, struct error *err) {
+    struct approval approval;
+    if (!statement_read(entry->statement, STATEMENT_APPROVAL, approval_fields, &approval, err) ||
+        !check_owner(entry->facts, &approval, err) ||
+        !check_keys(entry->facts, approval.owner, approval.runners, approval.runner_count, err) ||
+        !check_keys(entry->facts, approval.owner, approval.publishers, approval.publisher_count,
+                    err))
+        return false;
+    struct owner_fact owner = {.tier = approval.tier};
+    TEXT_COPY(owner.name, approval.owner);
+    struct digest name = digest_of_text(owner.name);
+    facts_put(entry->facts, &owner_table, &name, NULL, &owner);
+    if (owner.tier == TIER_CONTROLLED) facts_put(entry->facts, &owner_table, NULL, NULL, &owner);
+    add_members(entry, owner.name, owner.tier, approval.runners, approval.runner_count);
+    add_members(entry, owner.name, TIER_COMMUNITY, approval.publishers, approval.publisher_count);
+    return true;
+}
+
+bool rule_revocation(const struct logged *entry, struct error *err) {
+    struct revocation revocation;
+    if (!statement_read(entry->statement, STATEMENT_REVOCATION, revocation_fields, &revocation,
+                        err))
+        return false;
+    struct digest named_key = fact_key_of(&revocation.key);
+    struct digest group = digest_of_text(revocation.owner);
+    bool names_owner = revocation.owner[0];
+    if (names_owner != digest_is_zero(&named_key))
+        return FAIL(err, ERR_MALFORMED, "Name one of them.",
+                    "a revocation names either a key or an owner");
+    if (revocation.from_entry > entry->index)
+        return FAIL(err, ERR_MALFORMED, "Name an entry that the log already has.",
+                    "a revocation cannot begin in the future");
+
+    buffer_scoped members = {0};
+    if (names_owner) {
+        facts_list(entry->facts, &member_table, &group, &members);
+        if (!members.size)
+            return FAIL(err, ERR_NOT_FOUND, "Check the name.", "there is no owner '%s'",
+                        revocation.owner);
+    } else {
+        struct member_fact member;
+        facts_get(entry->facts, &member_table, &named_key, &member);
+        member.key = revocation.key;
+        buffer_append(&members, &member, sizeof member);
+    }
+    FOR_EACH_ITEM (struct member_fact, member, &members) {
+        if (member->revoked_at && member->revoked_from <= revocation.from_entry) continue;
+        member->revoked_at = entry->index;
+        member->revoked_from = revocation.from_entry;
+        struct digest key = fact_key_of(&member->key);
+        facts_put(entry->facts, &member_table, &key, &group, member);
+    }
+    return true;
+}

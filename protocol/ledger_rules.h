@@ -1,0 +1,33 @@
+/* The rule for each kind of statement, for ledger.c to dispatch to. By then the signature, the
+ * network and the signer's role are checked. A rule puts nothing until it can no longer fail. */
+#ifndef KRERUN_PROTOCOL_LEDGER_RULES_H
+#define KRERUN_PROTOCOL_LEDGER_RULES_H
+
+#include "protocol/facts.h"
+
+struct logged {
+    const struct fact_storage *facts;
+    const struct statement *statement;
+    uint64_t index;
+};
+
+/* ledger_operator.c */
+bool rule_tables(const struct logged *entry, struct error *err);
+bool rule_operation(const struct logged *entry, struct error *err);
+bool rule_approval(const struct logged *entry, struct error *err);
+bool rule_revocation(const struct logged *entry, struct error *err);
+
+/* ledger_runs.c */
+bool rule_admission(const struct logged *entry, struct error *err);
+bool rule_claim(const struct logged *entry, struct error *err);
+bool rule_request(const struct logged *entry, struct error *err);
+bool rule_lease(const struct logged *entry, struct error *err);
+bool rule_lease_closed(const struct logged *entry, struct error *err);
+bool rule_attestation(const struct logged *entry, struct error *err);
+bool rule_check(const struct logged *entry, struct error *err);
+
+/* Returns the JSON that `operation` borrows from. */
+json_t *rule_need_operation(const struct fact_storage *facts, const struct digest *digest,
+                            struct operation *operation, struct error *err);
+
+#endif

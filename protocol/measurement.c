@@ -1,0 +1,165 @@
+#include "protocol/measurement.h"
+
+#include <string.h>
+
+#include "base/encoding.h"
+
+#define INCONSISTENT(err, ...)                                                                     \
+    FAIL(err, ERR_FALSE, "krerun-agent does not report this; do not trust its signer.", __VA_ARGS__)
+
+const char *const correctness_names[] = {"not_run", "passed", "wrong", "faulted", NULL};
+
+const char *const failure_reason_names[] = {
+    "none",          "wrong_output",       "input_changed",
+    "guard_hit",     "device_fault",       "unsupported_code",
+    "bad_plan",      "bundle_unavailable", "out_of_memory",
+    "time_limit",    "control_missed",     "checkers_disagree",
+    "driver_failed", "executor_failed",    NULL};
+
+/* Samples are base64 of little-endian 32-bit integers, to fit many in one log entry. */
+static bool read_samples(const struct field *field, json_t *value, void *out, struct error *err) {
+    (void)field;
+    struct samples *samples = out;
+    buffer_scoped packed = {0};
+    bool decoded = json_is_string(value) &&
+                   base64_decode(json_string_value(value), json_string_length(value), &packed);
+    samples->count = packed.size / sizeof(uint32_t);
+    if (!decoded || packed.size % sizeof(uint32_t) || samples->count < MIN_SAMPLES ||
+        samples->count > MAX_SAMPLES)
+        return FAIL(err, ERR_MALFORMED, "Correct that value.",
+                    "must be base64 of %d to %d little-endian 32-bit integers", MIN_SAMPLES,
+                    MAX_SAMPLES);
+    memcpy(samples->ns, packed.data, packed.size);
+    return true;
+}
+
+static json_t *write_samples(const struct field *field, const void *in) {
+    (void)field;
+    const struct samples *samples = in;
+    buffer_scoped text = {0};
+    base64_append(&text, samples->ns, samples->count * sizeof(uint32_t));
+    return json_string(buffer_text(&text));
+}
+
+static const struct field_type samples_field = {read_samples, write_samples};
+
+const struct field failure_fields[] = {
+    FIELD(struct failure, reason, "reason", &enum_field, .detail = failure_reason_names),
+    FIELD(struct failure, message, "message", &text_field),
+    FIELDS_END,
+};
+
+static const struct field calibration_fields[] = {
+    FIELD(struct calibration, copy_bytes, "copyBytes", &integer_field, .min = 1),
+    FIELD(struct calibration, copy_ns, "copyNs", &integer_field, .min = 1, .max = UINT32_MAX),
+    FIELD(struct calibration, empty_launch_ns, "emptyLaunchNs", &integer_field, .max = UINT32_MAX),
+    FIELDS_END,
+};
+
+static const struct field case_fields[] = {
+    FIELD(struct case_result, axes, "axes", &axes_field),
+    FIELD(struct case_result, samples, "samplesNs", &samples_field),
+    FIELD(struct case_result, summary.median, "medianNs", &integer_field),
+    FIELD(struct case_result, summary.mean, "meanNs", &integer_field),
+    FIELD(struct case_result, summary.minimum, "minimumNs", &integer_field),
+    FIELD(struct case_result, summary.mad, "madNs", &integer_field),
+    FIELD(struct case_result, summary.low, "lowNs", &integer_field),
+    FIELD(struct case_result, summary.high, "highNs", &integer_field),
+    FIELD(struct case_result, max_error, "maxError", &number_field),
+    FIELD_LIST(struct case_result, witnesses, witness_count, "witnesses", &name_field,
+               .min_count = WITNESS_COUNT),
+    FIELD(struct case_result, sm_mhz, "smMhz", &integer_field, .optional = true, .max = 99999),
+    FIELD(struct case_result, memory_mhz, "memoryMhz", &integer_field, .optional = true,
+          .max = 99999),
+    FIELDS_END,
+};
+
+const struct field measurement_fields[] = {
+    FIELD_CONSTANT("protocol", PROTOCOL_FAMILY),
+    FIELD(struct measurement, harness, "harnessVersion", &text_field),
+    FIELD(struct measurement, operation, "operation", &digest_field),
+    FIELD(struct measurement, seed, "seed", &hex_field),
+    FIELD(struct measurement, device, "device", &record_field, .detail = device_fields),
+    FIELD_LIST(struct measurement, isolation, isolation_count, "isolation", &name_field),
+    FIELD(struct measurement, correctness, "correctness", &enum_field, .detail = correctness_names),
+    FIELD(struct measurement, failure, "failure", &record_field, .detail = failure_fields,
+          .optional = true),
+    FIELD(struct measurement, control_caught, "controlCaught", &boolean_field),
+    FIELD(struct measurement, before, "calibrationBefore", &record_field,
+          .detail = calibration_fields, .optional = true),
+    FIELD(struct measurement, after, "calibrationAfter", &record_field,
+          .detail = calibration_fields, .optional = true),
+    FIELD_LIST(struct measurement, cases, case_count, "cases", &record_field,
+               .detail = case_fields),
+    FIELDS_END,
+};
+
+enum correctness failure_correctness(enum failure_reason reason) {
+    switch (reason) {
+    case FAILURE_NONE: return CORRECTNESS_PASSED;
+    case FAILURE_WRONG_OUTPUT:
+    case FAILURE_INPUT_CHANGED:
+    case FAILURE_GUARD_HIT: return CORRECTNESS_WRONG;
+    case FAILURE_DEVICE_FAULT: return CORRECTNESS_FAULTED;
+    default: return CORRECTNESS_NOT_RUN;
+    }
+}
+
+bool correctness_blames_kernel(enum correctness correctness) {
+    return correctness == CORRECTNESS_WRONG || correctness == CORRECTNESS_FAULTED;
+}
+
+bool measurement_check(const struct measurement *measurement, struct error *err) {
+    const char *verdict = correctness_names[measurement->correctness];
+    if (measurement->correctness != failure_correctness(measurement->failure.reason))
+        return INCONSISTENT(err, "the verdict '%s' does not fit the failure '%s'", verdict,
+                            failure_reason_names[measurement->failure.reason]);
+    if (measurement->correctness != CORRECTNESS_NOT_RUN && !measurement->control_caught)
+        return INCONSISTENT(err, "the verdict is '%s', but the negative control was not caught",
+                            verdict);
+    if (measurement->correctness == CORRECTNESS_PASSED &&
+        (!measurement->before.copy_ns || !measurement->after.copy_ns || !measurement->case_count ||
+         measurement->before.copy_bytes != measurement->after.copy_bytes))
+        return INCONSISTENT(
+            err, "it passed without cases, or without like calibration before and after");
+    size_t total = 0;
+    for (size_t i = 0; i < measurement->case_count; i++) {
+        const struct case_result *result = &measurement->cases[i];
+        struct summary expected = statistics_summarize(&result->samples);
+        if (memcmp(&expected, &result->summary, sizeof expected) != 0)
+            return INCONSISTENT(err, "the statistics for %s do not follow from the samples",
+                                axes_text(&result->axes).text);
+        total += result->samples.count;
+    }
+    return total <= MAX_TOTAL_SAMPLES ||
+           INCONSISTENT(err, "it has more than %d samples", MAX_TOTAL_SAMPLES);
+}
+
+bool measurement_check_cases(const struct measurement *measurement, const struct case_list *cases,
+                             struct error *err) {
+    bool passed = measurement->correctness == CORRECTNESS_PASSED;
+    if (measurement->case_count > cases->count ||
+        (passed && measurement->case_count < cases->count))
+        return INCONSISTENT(err, "it covers %zu cases, and the workload has %zu",
+                            measurement->case_count, cases->count);
+    for (size_t i = 0; i < measurement->case_count; i++)
+        if (!axes_equal(&measurement->cases[i].axes, &cases->items[i]))
+            return INCONSISTENT(err, "it measures %s where the workload has %s",
+                                axes_text(&measurement->cases[i].axes).text,
+                                axes_text(&cases->items[i]).text);
+    return true;
+}
+
+struct aggregate measurement_aggregate(const struct measurement *measurement) {
+    uint64_t medians[MAX_CASES] = {0};
+    uint64_t lows[MAX_CASES] = {0};
+    uint64_t highs[MAX_CASES] = {0};
+    size_t count = measurement->case_count;
+    for (size_t i = 0; i < count; i++) {
+        medians[i] = measurement->cases[i].summary.median;
+        lows[i] = measurement->cases[i].summary.low;
+        highs[i] = measurement->cases[i].summary.high;
+    }
+    return (struct aggregate){statistics_geomean(medians, count), statistics_geomean(lows, count),
+                              statistics_geomean(highs, count)};
+}

@@ -1,0 +1,95 @@
+/* What an agent saw when it ran a bundle: facts only, which the policy then judges. Attestations
+ * and the receipts of `krerun-agent check` both carry one. */
+#ifndef KRERUN_PROTOCOL_MEASUREMENT_H
+#define KRERUN_PROTOCOL_MEASUREMENT_H
+
+#include "protocol/axes.h"
+#include "protocol/device.h"
+#include "protocol/statistics.h"
+
+/* Names the rules of a rerun. Times are compared only within one family. */
+#define PROTOCOL_FAMILY "krerun_v1"
+#define WARMUP_LAUNCHES 3
+#define WITNESS_COUNT 4
+
+enum correctness {
+    CORRECTNESS_NOT_RUN,
+    CORRECTNESS_PASSED,
+    CORRECTNESS_WRONG,
+    CORRECTNESS_FAULTED
+};
+extern const char *const correctness_names[];
+
+enum failure_reason {
+    FAILURE_NONE,
+    /* The kernel's. */
+    FAILURE_WRONG_OUTPUT,
+    FAILURE_INPUT_CHANGED,
+    FAILURE_GUARD_HIT,
+    FAILURE_DEVICE_FAULT,
+    /* These never count against a run. */
+    FAILURE_UNSUPPORTED_CODE,
+    FAILURE_BAD_PLAN,
+    FAILURE_BUNDLE_UNAVAILABLE,
+    FAILURE_OUT_OF_MEMORY,
+    FAILURE_TIME_LIMIT,
+    FAILURE_CONTROL_MISSED,
+    FAILURE_CHECKERS_DISAGREE,
+    FAILURE_DRIVER,
+    FAILURE_EXECUTOR,
+};
+extern const char *const failure_reason_names[];
+
+struct failure {
+    enum failure_reason reason;
+    char message[400];
+};
+
+struct calibration {
+    uint64_t copy_bytes, copy_ns; /* a device-to-device copy of that size */
+    uint64_t empty_launch_ns;     /* what the timer reads for a kernel that does nothing */
+};
+
+struct case_result {
+    struct axes axes;
+    struct samples samples;
+    struct summary summary;
+    double max_error; /* the largest absolute difference from the reference */
+    /* The bits of a few output elements of the last launch, at places that the seed picks. */
+    char witnesses[WITNESS_COUNT][17];
+    size_t witness_count;
+    uint64_t sm_mhz, memory_mhz; /* just after the last sample; 0 if unknown */
+};
+
+struct measurement {
+    char harness[32];
+    struct digest operation, seed;
+    struct device device;
+    char isolation[4][16]; /* what confined the process that ran the bundle */
+    size_t isolation_count;
+    enum correctness correctness;
+    struct failure failure;
+    bool control_caught;
+    struct calibration before, after;
+    struct case_result cases[MAX_CASES]; /* those that passed, in the bundle's order */
+    size_t case_count;
+};
+
+extern const struct field failure_fields[];
+extern const struct field measurement_fields[];
+
+enum correctness failure_correctness(enum failure_reason reason);
+bool correctness_blames_kernel(enum correctness correctness);
+/* Checks that the verdict fits the facts and that the statistics follow from the samples. */
+bool measurement_check(const struct measurement *measurement, struct error *err);
+/* Checks that a measurement which passed did so on exactly these cases. */
+bool measurement_check_cases(const struct measurement *measurement, const struct case_list *cases,
+                             struct error *err);
+
+/* The geometric mean over the cases of each one's median, and of the ends of its interval. */
+struct aggregate {
+    uint64_t ns, low_ns, high_ns;
+};
+struct aggregate measurement_aggregate(const struct measurement *measurement);
+
+#endif

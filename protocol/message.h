@@ -1,0 +1,43 @@
+/* What an agent and its coordinator say over ZeroMQ: one JSON object in one frame. Members that a
+ * reader does not know are ignored, and so are types, so that either side can be the newer. */
+#ifndef KRERUN_PROTOCOL_MESSAGE_H
+#define KRERUN_PROTOCOL_MESSAGE_H
+
+#include "protocol/device.h"
+#include "protocol/tile.h"
+
+#define MESSAGE_LIMIT (ENTRY_MAX_SIZE + KIB(4))
+/* ZMQ_MAXMSGSIZE counts CURVE's overhead too. */
+#define FRAME_LIMIT (MESSAGE_LIMIT + KIB(1))
+/* libzmq's own heartbeats let a peer abort a server, so each side times the other's silence. */
+#define HEARTBEAT_MS 5000
+#define SILENCE_MS 30000
+
+enum message_type {
+    /* From the agent. */
+    MESSAGE_IDLE,    /* device: ready for a lease */
+    MESSAGE_BUSY,    /* device, subject, text: working on that lease, and how far it is */
+    MESSAGE_ATTEST,  /* envelope */
+    MESSAGE_RELEASE, /* subject: hands that lease back */
+    /* From the coordinator. */
+    MESSAGE_STANDING, /* text: answers idle and busy */
+    MESSAGE_LEASE,    /* envelope */
+    MESSAGE_RECEIPT,  /* subject, proof: that attestation is durably in the log */
+    MESSAGE_REFUSED,  /* subject, text: that attestation will never be accepted */
+    MESSAGE_RETRY,    /* subject, text: it could not be stored now */
+    MESSAGE_UNKNOWN,
+};
+
+struct message {
+    enum message_type type;
+    struct device device;
+    struct digest subject;
+    char text[1024];
+    json_t *envelope, *proof; /* borrowed; `proof` is a string */
+};
+
+void message_encode(const struct message *message, struct buffer *out);
+/* Returns the JSON that `message` borrows from, for the caller to release. */
+json_t *message_decode(const void *data, size_t size, struct message *message, struct error *err);
+
+#endif

@@ -1,0 +1,62 @@
+/* An operation says what is computed: KernelIndex's OperationSpec, its published cases, and the
+ * least traffic that any kernel for it must cause. The operator logs this; it is never a
+ * publisher's to change. How inputs are made and outputs judged is in kernels/. */
+#ifndef KRERUN_PROTOCOL_OPERATION_H
+#define KRERUN_PROTOCOL_OPERATION_H
+
+#include "protocol/axes.h"
+
+#define MAX_TENSORS 16
+#define MAX_BUFFER_BYTES (UINT64_C(1) << 40)
+
+/* Must match dtype_names. */
+enum dtype {
+    DTYPE_U8,
+    DTYPE_U32,
+    DTYPE_I32,
+    DTYPE_I64,
+    DTYPE_FP16,
+    DTYPE_BF16,
+    DTYPE_FP32,
+    DTYPE_FP64
+};
+
+struct tensor {
+    char name[NAME_SIZE];
+    enum dtype dtype;
+    bool is_output;
+    json_t *shape;
+};
+
+/* Borrows from the JSON that it was read from. */
+struct operation {
+    char name[NAME_SIZE];
+    json_t *manifest;
+    json_t *bytes_read, *bytes_written, *flops; /* expressions */
+    struct case_list cases;
+    /* Derived from the manifest. */
+    struct digest digest;
+    struct tensor tensors[MAX_TENSORS]; /* the inputs, then the outputs */
+    size_t tensor_count;
+};
+
+/* What a case costs at the least. */
+struct work {
+    uint64_t bytes_read, bytes_written, flops;
+};
+
+extern const struct field operation_fields[];
+
+bool operation_read(json_t *definition, struct operation *operation, struct error *err);
+/* Checks that the case has exactly the operation's axes and that its tensors are of sane size. */
+bool operation_check_case(const struct operation *operation, const struct axes *axes,
+                          struct error *err);
+bool operation_work(const struct operation *operation, const struct axes *axes, struct work *work,
+                    struct error *err);
+
+const char *dtype_name(enum dtype dtype);
+size_t dtype_size(enum dtype dtype);
+bool tensor_elements(const struct tensor *tensor, const struct axes *axes, uint64_t *elements,
+                     struct error *err);
+
+#endif

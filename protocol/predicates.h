@@ -1,0 +1,103 @@
+/* The bodies of the smaller statements. Claims, operations and tables have files of their own. */
+#ifndef KRERUN_PROTOCOL_PREDICATES_H
+#define KRERUN_PROTOCOL_PREDICATES_H
+
+#include "keys/signed_note.h"
+#include "protocol/measurement.h"
+
+#define POLICY_VERSION 1
+#define MAX_APPROVED_KEYS 32
+
+/* The log's first entry. Its signer is the operator. */
+struct genesis {
+    struct public_key coordinator;
+    struct verifier_key log_key;
+    uint64_t policy_version;
+    bool sandbox; /* only here do simulated devices count */
+};
+extern const struct field genesis_fields[];
+
+enum tier { TIER_COMMUNITY, TIER_APPROVED, TIER_CONTROLLED };
+extern const char *const tier_names[];
+
+struct approval {
+    char owner[NAME_SIZE];
+    enum tier tier;
+    struct public_key runners[MAX_APPROVED_KEYS], publishers[MAX_APPROVED_KEYS];
+    size_t runner_count, publisher_count;
+};
+extern const struct field approval_fields[];
+
+/* Names either a key or an owner. */
+struct revocation {
+    struct public_key key;
+    char owner[NAME_SIZE];
+    uint64_t from_entry; /* attestations at this index and later stop counting */
+    char reason[200];
+};
+extern const struct field revocation_fields[];
+
+/* The facts of a bundle that the policy reads. An auditor checks them against its manifest. */
+struct admission {
+    struct digest operation, cases;
+    uint64_t buffer_bytes;
+};
+extern const struct field admission_fields[];
+
+/* The nonce keeps a second request by one key from being a duplicate of the first. */
+struct request {
+    struct digest nonce;
+};
+extern const struct field request_fields[];
+
+struct lease {
+    struct public_key agent;
+    struct digest bundle, nonce;
+    struct digest replay_seed; /* zero, unless this repeats the inputs on which the kernel failed */
+    uint64_t deadline;
+};
+extern const struct field lease_fields[];
+
+enum closure { CLOSURE_NONE, CLOSURE_EXPIRED, CLOSURE_ABANDONED, CLOSURE_RETURNED };
+extern const char *const closure_names[];
+
+struct lease_closed {
+    enum closure reason;
+};
+extern const struct field lease_closed_fields[];
+
+struct attestation {
+    struct digest lease, bundle, nonce, salt;
+    struct measurement measurement;
+};
+extern const struct field attestation_fields[];
+
+/* The seed that an attestation must have used. Neither the coordinator, which picks the nonce, nor
+ * the agent, which then picks the salt, can know the inputs before the lease exists. */
+struct digest lease_seed(const struct lease *lease, const struct digest *salt);
+
+/* The receipt of `krerun-agent check`, which answers no lease. */
+struct check {
+    struct measurement measurement;
+};
+extern const struct field check_fields[];
+
+/* Where agents connect. Without a host, it is the host of the coordinator's URL. */
+struct transport {
+    struct public_key curve_key;
+    char host[256];
+    uint64_t port;
+};
+extern const struct field transport_fields[];
+
+struct enrolment {
+    struct public_key curve_key;
+};
+extern const struct field enrolment_fields[];
+
+struct upload {
+    uint64_t bytes;
+};
+extern const struct field upload_fields[];
+
+#endif

@@ -1,0 +1,106 @@
+#include "protocol/status.h"
+
+#include "protocol/explanation.h"
+
+/* Anybody can log receipts for a bundle, so only the first few are shown. */
+#define SHOWN_CHECKS 16
+
+static json_t *count(uint64_t value) {
+    return json_integer((json_int_t)value);
+}
+
+static json_t *claim_json(const struct evidence *evidence) {
+    const struct run_fact *run = &evidence->run;
+    json_t *claim = record_write(claim_facts_fields, &run->claim);
+    json_object_del(claim, "run");
+    json_object_del(claim, "title");
+    uint64_t width = band_width_ns(&evidence->tables.native_band, run->claim.ns);
+    json_object_update_new(
+        claim, json_pack("{s:s, s:o, s:{s:o, s:o}, s:s*}", "operation", run->operation_name,
+                         "entry", count(run->claimed_at), "band", "lowNs",
+                         count(run->claim.ns - min_u64(width, run->claim.ns)), "highNs",
+                         count(run->claim.ns + width), "publisherOwner",
+                         evidence->publisher_owner[0] ? evidence->publisher_owner : NULL));
+    const struct hardware_class *class = tables_find_class(&evidence->tables, &run->claim.hardware);
+    if (class)
+        json_object_update_new(claim, json_pack("{s:s, s:o}", "hardwareClass", class->name,
+                                                "floorNs", count(judge_claim_floor(evidence))));
+    return claim;
+}
+
+static json_t *answer_json(const struct evidence *evidence, const struct rerun *rerun) {
+    const struct rerun_fact *fact = &rerun->fact;
+    const char *annotates = judge_why_only_annotates(evidence, rerun, WHOLE_LOG);
+    json_t *answer = json_pack(
+        "{s:o, s:s, s:s, s:b, s:s*, s:o, s:s}", "entry", count(fact->answered_at), "correctness",
+        correctness_names[fact->correctness], "type", judge_finding(evidence, fact), "counts",
+        !annotates, "onlyAnnotatesBecause", annotates, "device",
+        record_write(device_fields, &fact->device), "seed", digest_hex(&fact->seed).text);
+    if (fact->correctness != CORRECTNESS_PASSED) {
+        json_object_set_new(answer, "failure", record_write(failure_fields, &fact->failure));
+        return answer;
+    }
+    struct judgement judgement = judge_timing(evidence, fact);
+    json_t *medians = json_array();
+    for (size_t i = 0; i < fact->median_count; i++)
+        json_array_append_new(medians, count(fact->medians[i]));
+    json_object_update_new(answer,
+                           json_pack("{s:s, s:s*, s:o, s:o}", "timing",
+                                     timing_names[judgement.timing], "timingReason", judgement.why,
+                                     "latencyNs", count(fact->time.ns), "caseMediansNs", medians));
+    return answer;
+}
+
+static json_t *rerun_json(const struct evidence *evidence, const struct rerun *rerun) {
+    const struct rerun_fact *fact = &rerun->fact;
+    json_t *object = json_pack(
+        "{s:s, s:o, s:s, s:s, s:s*, s:s}", "lease", digest_text(&fact->id).text, "leaseEntry",
+        count(fact->leased_at), "agent", public_key_text(&fact->lease.agent).text, "tier",
+        tier_names[judge_tier(rerun)], "owner", rerun->runner.owner[0] ? rerun->runner.owner : NULL,
+        "state", fact->answered_at ? "answered" : closure_names[fact->closure]);
+    if (fact->answered_at) json_object_update_new(object, answer_json(evidence, rerun));
+    return object;
+}
+
+static json_t *headline(const struct evidence *evidence, const struct verdict *verdict) {
+    return json_pack("{s:s, s:s, s:s, s:b}", "run", digest_text(&evidence->run.claim.run).text,
+                     "title", evidence->run.claim.title, "level", level_names[verdict->level],
+                     "disputed", verdict->disputed);
+}
+
+json_t *status_of_run(const struct evidence *evidence, const struct verdict *verdict,
+                      uint64_t tree_size) {
+    json_t *reruns = json_array();
+    uint64_t unanswered = 0;
+    FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns) {
+        json_array_append_new(reruns, rerun_json(evidence, rerun));
+        unanswered += !rerun->fact.answered_at && judge_tier(rerun) != TIER_COMMUNITY;
+    }
+    json_t *checks = json_array();
+    FOR_EACH_ITEM (struct check_fact, check, &evidence->checks)
+        if (json_array_size(checks) < SHOWN_CHECKS)
+            json_array_append_new(checks, record_write(check_table.fields, check));
+    json_t *status = headline(evidence, verdict);
+    json_object_update_new(
+        status,
+        json_pack("{s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "implausible",
+                  verdict->implausible, "selfVerified", verdict->self_verified, "sandbox",
+                  evidence->sandbox, "treeSize", count(tree_size), "reasons",
+                  explain_level(evidence, verdict), "missing", explain_missing(evidence, verdict),
+                  "unansweredTrustedLeases", count(unanswered), "claim", claim_json(evidence),
+                  "reruns", reruns, "checks", checks));
+    return status;
+}
+
+json_t *status_of_all_runs(const struct fact_storage *facts, uint64_t tree_size) {
+    buffer_scoped ids = {0};
+    facts_list(facts, &run_id_table, NULL, &ids);
+    json_t *runs = json_array();
+    FOR_EACH_ITEM (struct digest, id, &ids) {
+        SCOPED(evidence_free) struct evidence evidence = {0};
+        if (!evidence_gather(facts, id, &evidence)) continue;
+        SCOPED(verdict_free) struct verdict verdict = policy_evaluate(&evidence);
+        json_array_append_new(runs, headline(&evidence, &verdict));
+    }
+    return json_pack("{s:i, s:o, s:o}", "version", 1, "treeSize", count(tree_size), "runs", runs);
+}

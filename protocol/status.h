@@ -1,0 +1,14 @@
+/* A run's level with its evidence, as the JSON that the coordinator serves and an auditor derives.
+ */
+#ifndef KRERUN_PROTOCOL_STATUS_H
+#define KRERUN_PROTOCOL_STATUS_H
+
+#include "protocol/policy.h"
+
+/* `tree_size` is the size of the log that the evidence was gathered from. */
+json_t *status_of_run(const struct evidence *evidence, const struct verdict *verdict,
+                      uint64_t tree_size);
+/* Every run's title, level and dispute, in the order of their claims. */
+json_t *status_of_all_runs(const struct fact_storage *facts, uint64_t tree_size);
+
+#endif

@@ -1,0 +1,36 @@
+#include "protocol/tables.h"
+
+static const struct field band_fields[] = {
+    FIELD(struct band, percent, "percent", &integer_field, .max = 100),
+    FIELD(struct band, plus_ns, "plusNs", &integer_field, .max = UINT32_MAX),
+    FIELDS_END,
+};
+
+static const struct field class_fields[] = {
+    FIELD(struct hardware_class, name, "name", &name_field),
+    FIELD(struct hardware_class, form_factor, "formFactor", &text_field),
+    FIELD(struct hardware_class, hardware, "hardware", &record_field, .detail = hardware_fields),
+    FIELD(struct hardware_class, l2_bytes, "l2Bytes", &integer_field),
+    FIELD(struct hardware_class, memory_gb_per_s, "memoryGbPerSecond", &integer_field, .min = 1),
+    FIELDS_END,
+};
+
+const struct field tables_fields[] = {
+    FIELD(struct tables, native_band, "nativeBand", &record_field, .detail = band_fields),
+    FIELD(struct tables, imported_band, "importedBand", &record_field, .detail = band_fields),
+    FIELD(struct tables, drift_percent, "driftPercent", &integer_field, .max = 100),
+    FIELD_LIST(struct tables, classes, class_count, "hardwareClasses", &record_field,
+               .detail = class_fields),
+    FIELDS_END,
+};
+
+const struct hardware_class *tables_find_class(const struct tables *tables,
+                                               const struct hardware *hardware) {
+    for (size_t i = 0; i < tables->class_count; i++)
+        if (hardware_same_class(&tables->classes[i].hardware, hardware)) return &tables->classes[i];
+    return NULL;
+}
+
+uint64_t band_width_ns(const struct band *band, uint64_t claimed_ns) {
+    return claimed_ns * band->percent / 100 + band->plus_ns;
+}
