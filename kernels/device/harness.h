@@ -1,0 +1,28 @@
+/* The arguments of the harness's kernels. Each takes one struct, and any grid covers all of it. */
+#ifndef KRERUN_KERNELS_DEVICE_HARNESS_H
+#define KRERUN_KERNELS_DEVICE_HARNESS_H
+
+#include "kernels/device/generate.h"
+
+#define NOTHING_FOUND (~0ULL)
+
+/* Starts as {NOTHING_FOUND, 0}. */
+struct finding {
+    u64 first; /* the lowest index that is wrong */
+    u64 count;
+};
+
+/* Bytes `from` to `to` of a stream that is laid out from `base`, which is 16-byte aligned. */
+struct span {
+    u64 base, from, to;
+    struct stream stream;
+    u64 finding; /* harness_verify only: the address of a struct finding, for byte offsets */
+};
+
+struct check_arguments {
+    u64 tensors[16]; /* addresses, in the operation's order */
+    u64 elements;    /* of the output */
+    u64 finding;     /* the address of a struct finding, for element indices */
+};
+
+#endif

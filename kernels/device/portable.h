@@ -1,0 +1,73 @@
+/* Device code is written in the part of CUDA C that is also C11. The same source then gives the
+ * GPU's kernels, the CPU's copy of the input generators, and the stand-in driver's host twins. */
+#ifndef KRERUN_KERNELS_DEVICE_PORTABLE_H
+#define KRERUN_KERNELS_DEVICE_PORTABLE_H
+
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+
+#ifdef __CUDACC__
+#define KERNEL extern "C" __global__ void
+#define DEVICE_FUNCTION static __device__ __forceinline__
+#define DEVICE_TABLE static __device__ const
+#define DEVICE_VARIABLE __device__
+#define ALIGNED(bytes) __align__(bytes)
+#else
+#include "kernels/half.h"
+#define DEVICE_FUNCTION static inline
+#define DEVICE_TABLE static const
+#define DEVICE_VARIABLE static
+#define ALIGNED(bytes) __attribute__((aligned(bytes)))
+#endif
+
+/* Sixteen bytes, which a thread moves in one instruction. */
+struct ALIGNED(16) quad {
+    u32 word[4];
+};
+
+#ifdef __CUDACC__
+DEVICE_FUNCTION u64 thread_index(void) {
+    return (u64)blockIdx.x * blockDim.x + threadIdx.x;
+}
+
+DEVICE_FUNCTION u64 thread_count(void) {
+    return (u64)gridDim.x * blockDim.x;
+}
+
+DEVICE_FUNCTION void atomic_min(u64 *place, u64 value) {
+    atomicMin(place, value);
+}
+
+DEVICE_FUNCTION void atomic_add(u64 *place, u64 value) {
+    atomicAdd(place, value);
+}
+
+DEVICE_FUNCTION u32 leading_zeros(u32 value) {
+    return (u32)__clz((int)value);
+}
+
+DEVICE_FUNCTION u16 half_from_float(float value) {
+    u16 bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
+DEVICE_FUNCTION float half_to_float(u16 bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+DEVICE_FUNCTION u32 half2_add(u32 a, u32 b) {
+    u32 sum;
+    asm("add.rn.f16x2 %0, %1, %2;" : "=r"(sum) : "r"(a), "r"(b));
+    return sum;
+}
+#else
+DEVICE_FUNCTION u32 leading_zeros(u32 value) {
+    return value ? (u32)__builtin_clz(value) : 32;
+}
+#endif
+
+#endif
