@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.22)
+project(krerun VERSION 0.1.0 LANGUAGES C)
+
+option(KRERUN_TESTS "Build the tests, which need cmocka" OFF)
+option(KRERUN_STRICT "Treat warnings as errors, and build with ASan and UBSan" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")  # Assertions stay in.
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib/krerun")
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(_GNU_SOURCE KRERUN_VERSION="${PROJECT_VERSION}")
+# Levels and inputs must come out the same on every machine, so no multiply-add is fused.
+add_compile_options(
+  -ffp-contract=off -fstack-protector-strong -fstack-clash-protection
+  -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wformat=2 -Wvla
+  -Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers)
+# An RPATH, unlike a RUNPATH, also finds the libraries of a packaged library.
+add_link_options(LINKER:-z,relro,-z,now,--as-needed,--disable-new-dtags)
+if(KRERUN_STRICT)
+  add_compile_options(-Werror -O1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+elseif(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+  add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+endif()
+
+find_package(PkgConfig REQUIRED)
+foreach(library libsodium jansson libcurl libzmq libmicrohttpd sqlite3 libseccomp)
+  pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
+endforeach()
+
+include(ops/cmake/embed.cmake)
+foreach(folder base keys protocol kernels agent coordinator client)
+  add_subdirectory(${folder})
+endforeach()
+install(TARGETS krerun krerun-agent krerun-coordinator RUNTIME DESTINATION bin)
+
+add_subdirectory(tests/stand_in)
+if(KRERUN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,8 @@
+add_executable(krerun-agent
+  main.c
+  check.c child.c executor/channel.c executor/cuda.c executor/executor.c executor/gpu.c
+  executor/inspection.c executor/program.c executor/rerun.c executor/sandbox.c
+  executor/telemetry.c executor/timer.c executor/workspace.c job.c join.c link.c membership.c
+  outbox.c run.c supervisor.c)
+target_link_libraries(krerun-agent PRIVATE
+  krerun_kernels krerun_http PkgConfig::libzmq PkgConfig::libseccomp ${CMAKE_DL_LIBS})

@@ -1,0 +1,32 @@
+/* What the supervisor and its executor say to each other, over one socket. A frame is a 32-bit
+ * length and that many bytes.
+ *
+ *   executor:   a report of the device, or of why there is none
+ *   supervisor: the seed, the bundle's manifest, then each blob; or it hangs up
+ *   executor:   a report as each case begins, then one with the measurement
+ *
+ * The device is reported before the executor has seen anything that a stranger wrote. */
+#ifndef KRERUN_AGENT_EXECUTOR_CHANNEL_H
+#define KRERUN_AGENT_EXECUTOR_CHANNEL_H
+
+#include "protocol/measurement.h"
+
+#define EXECUTOR_COMMAND "executor"
+#define CHANNEL_DESCRIPTOR 3
+#define REPORT_LIMIT KIB(96)
+
+enum report_type { REPORT_NO_DEVICE, REPORT_DEVICE, REPORT_CASE, REPORT_MEASUREMENT };
+
+struct report {
+    enum report_type type;
+    struct error error;             /* REPORT_NO_DEVICE */
+    uint8_t uuid[GPU_UUID_SIZE];    /* REPORT_DEVICE */
+    uint64_t case_index;            /* REPORT_CASE */
+    struct measurement measurement; /* REPORT_MEASUREMENT; REPORT_DEVICE has its first members */
+};
+
+void frame_append(struct buffer *out, const void *data, size_t size);
+void report_append_frame(struct buffer *out, const struct report *report);
+bool report_decode(const void *data, size_t size, struct report *report, struct error *err);
+
+#endif

@@ -1,0 +1,98 @@
+/* The executor: a fresh process for each job, which loads the driver and a stranger's device code.
+ * It is started by exec, so it has no copy of the key, and it is not told where the key is. */
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/commands.h"
+#include "agent/executor/channel.h"
+#include "agent/executor/rerun.h"
+#include "agent/executor/sandbox.h"
+
+#define NOT_FOR_PEOPLE "This command is krerun-agent's own; use `krerun-agent check`."
+
+/* Too large for the stack, and the driver's handles in it last as long as the process. */
+static struct gpu gpu;
+static struct report report;
+
+static bool send_report(enum report_type type) {
+    buffer_scoped frame = {0};
+    report.type = type;
+    report_append_frame(&frame, &report);
+    return descriptor_write_all(CHANNEL_DESCRIPTOR, frame.data, frame.size);
+}
+
+static void announce_case(size_t index) {
+    report.case_index = index;
+    send_report(REPORT_CASE);
+}
+
+static bool read_exactly(void *out, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t got = read(CHANNEL_DESCRIPTOR, (uint8_t *)out + done, size - done);
+        if (got == 0 || (got < 0 && errno != EINTR)) return false;
+        if (got > 0) done += (size_t)got;
+    }
+    return true;
+}
+
+static bool read_frame(struct buffer *frame) {
+    uint32_t size;
+    return read_exactly(&size, sizeof size) && size <= BLOB_LIMIT &&
+           read_exactly(buffer_extend(frame, size), size);
+}
+
+static struct bundle *receive_bundle(struct error *err) {
+    buffer_scoped manifest = {0};
+    error_set(err, ERR_USAGE, NOT_FOR_PEOPLE, "the job was cut short");
+    if (!read_frame(&manifest)) return NULL;
+    struct digest digest = digest_of(manifest.data, manifest.size);
+    struct bundle *bundle = bundle_from_blob(&manifest, &digest, err);
+    if (!bundle) return NULL;
+    FOR_EACH_ITEM (struct bundle_blob, held, &bundle->blobs) {
+        if (read_frame(&held->data) && held->data.size == held->blob.bytes) continue;
+        bundle_free(&bundle);
+        break;
+    }
+    return bundle;
+}
+
+/* libcurl's sockets are not close-on-exec, and a killed agent must not leave a kernel running. */
+static void detach_from_supervisor(void) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (syscall(SYS_close_range, CHANNEL_DESCRIPTOR + 1, ~0U, 0) == 0) return;
+    for (int descriptor = CHANNEL_DESCRIPTOR + 1; descriptor < 4096; descriptor++)
+        close(descriptor);
+}
+
+static bool run_executor(const struct cli_call *call, struct error *err) {
+    struct measurement *measurement = &report.measurement;
+    uint64_t ordinal = 0;
+    if (!cli_number(call, "device", 0, MAX_DEVICE_ORDINAL, &ordinal, err)) return false;
+    detach_from_supervisor();
+    if (!cuda_load(&gpu.cuda, &report.error) ||
+        (!cli_flag(call, "probe") && !sandbox_enter(&gpu.cuda, measurement, &report.error)) ||
+        !gpu_identify(&gpu, (unsigned)ordinal, &report.error))
+        return send_report(REPORT_NO_DEVICE) ||
+               FAIL(err, ERR_USAGE, NOT_FOR_PEOPLE, "there is no supervisor");
+    TEXT_COPY(measurement->harness, KRERUN_VERSION);
+    measurement->device = gpu.device;
+    for (size_t i = 0; i < GPU_UUID_SIZE; i++) report.uuid[i] = gpu.uuid[i];
+    if (!send_report(REPORT_DEVICE))
+        return FAIL(err, ERR_USAGE, NOT_FOR_PEOPLE, "there is no supervisor");
+    if (cli_flag(call, "probe") || !read_exactly(measurement->seed.bytes, DIGEST_SIZE)) return true;
+
+    SCOPED(bundle_free) struct bundle *bundle = receive_bundle(err);
+    if (!bundle) return false;
+    rerun_bundle(&gpu, bundle, announce_case, measurement);
+    /* Without the exit handlers of the driver, which a faulted context can hang. */
+    _exit(send_report(REPORT_MEASUREMENT) ? 0 : 3);
+}
+
+const struct cli_command executor_command = {
+    .name = EXECUTOR_COMMAND,
+    .options = {OPTION_DEVICE, {.name = "probe", .help = "report the device and take no job"}},
+    .run = run_executor,
+};

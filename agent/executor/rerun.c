@@ -1,0 +1,129 @@
+#include "agent/executor/rerun.h"
+
+#include <inttypes.h>
+
+#include "agent/executor/inspection.h"
+#include "agent/executor/program.h"
+#include "agent/executor/timer.h"
+#include "base/clock.h"
+
+/* Back to back, a large kernel heats the chip and its time wanders. */
+#define IDLE_BEFORE_LAUNCH_MS 2
+/* A case that is still unsteady after this long stops at the samples it has. */
+#define CASE_PATIENCE_MS 3000
+
+struct rerun {
+    struct gpu *gpu;
+    struct timer timer;
+    struct known_operation operation;
+    struct measurement *measurement;
+};
+
+static bool launch_once(struct rerun *rerun, const struct workspace *workspace,
+                        struct replay *replay, const struct launch_id *id, uint32_t *ns) {
+    if (!workspace_prepare(workspace, id) || !replay_reset_globals(replay) || !gpu_wait(rerun->gpu))
+        return false;
+    clock_sleep_ms(IDLE_BEFORE_LAUNCH_MS);
+    rerun->gpu->bundle_is_running = id->case_number != CONTROL_CASE;
+    bool ok =
+        timer_measure(&rerun->timer, (struct timed_work){replay_queue, replay}, id->launch > 0, ns);
+    rerun->gpu->bundle_is_running = false;
+    return ok;
+}
+
+static bool catch_control(struct rerun *rerun, struct program *control, uint32_t round) {
+    SCOPED(workspace_close) struct workspace workspace = {0};
+    if (!workspace_open(&workspace, rerun->gpu, &rerun->operation, control->bundle, 0))
+        return false;
+    SCOPED(replay_close) struct replay *replay = replay_open(control, &workspace);
+    struct launch_id id = {rerun->measurement->seed, CONTROL_CASE, round};
+    uint32_t ns;
+    return replay && launch_once(rerun, &workspace, replay, &id, &ns) &&
+           inspect_control(&workspace, &id);
+}
+
+static bool sample_case(struct rerun *rerun, struct program *program, struct launch_id *id,
+                        struct case_result *result) {
+    SCOPED(workspace_close) struct workspace workspace = {0};
+    if (!workspace_open(&workspace, rerun->gpu, &rerun->operation, program->bundle,
+                        id->case_number))
+        return false;
+    SCOPED(replay_close) struct replay *replay = replay_open(program, &workspace);
+    if (!replay) return false;
+    struct samples *samples = &result->samples;
+    size_t most = min_u64(MAX_SAMPLES, MAX_TOTAL_SAMPLES / program->bundle->case_count);
+    uint64_t patience_ends = clock_monotonic_ms() + CASE_PATIENCE_MS;
+    for (;; id->launch++) {
+        uint32_t ns;
+        if (!launch_once(rerun, &workspace, replay, id, &ns) ||
+            !inspect_launch(&workspace, id, &result->max_error))
+            return false;
+        if (id->launch >= WARMUP_LAUNCHES) samples->ns[samples->count++] = ns;
+        if (samples->count >= MIN_SAMPLES &&
+            (samples->count == most || statistics_steady(samples) ||
+             clock_monotonic_ms() > patience_ends))
+            break;
+    }
+    result->summary = statistics_summarize(samples);
+    result->sm_mhz = telemetry_clock_mhz(&rerun->gpu->telemetry, CLOCK_SM);
+    result->memory_mhz = telemetry_clock_mhz(&rerun->gpu->telemetry, CLOCK_MEMORY);
+    return inspect_witnesses(&workspace, id, result);
+}
+
+static bool run_cases(struct rerun *rerun, const struct bundle *bundle,
+                      void (*begin_case)(size_t index)) {
+    struct measurement *measurement = rerun->measurement;
+    SCOPED(program_close) struct program program = {0};
+    if (!program_open(&program, rerun->gpu, bundle)) return false;
+    for (; measurement->case_count < bundle->case_count; measurement->case_count++) {
+        struct launch_id id = {measurement->seed, (uint32_t)measurement->case_count, 0};
+        struct case_result *result = &measurement->cases[id.case_number];
+        result->axes = bundle->cases[id.case_number].axes;
+        begin_case(id.case_number);
+        if (sample_case(rerun, &program, &id, result)) continue;
+        struct failure *failure = &rerun->gpu->failure;
+        struct failure bare = *failure;
+        if (correctness_blames_kernel(failure_correctness(bare.reason)))
+            TEXT_FORMAT(failure->message, "%s, launch %" PRIu32 ": %s",
+                        axes_text(&result->axes).text, id.launch, bare.message);
+        else
+            TEXT_FORMAT(failure->message, "%s: %s", axes_text(&result->axes).text, bare.message);
+        return false;
+    }
+    return true;
+}
+
+/* The control runs before the bundle's code is loaded, to show that the checks can fail, and again
+ * after it, to show that the bundle did not disable them. */
+static bool run_all(struct rerun *rerun, const struct bundle *bundle,
+                    void (*begin_case)(size_t index)) {
+    struct gpu *gpu = rerun->gpu;
+    struct measurement *measurement = rerun->measurement;
+    if (!operation_by_digest(&bundle->operation, &rerun->operation))
+        return GPU_FAIL(gpu, FAILURE_UNSUPPORTED_CODE,
+                        "krerun " KRERUN_VERSION
+                        " does not have this definition of the operation '%s'",
+                        bundle->operation_name);
+    struct error err;
+    SCOPED(bundle_free) struct bundle *control_bundle = operation_control(&rerun->operation, &err);
+    if (!control_bundle)
+        return GPU_FAIL(gpu, FAILURE_EXECUTOR, "the negative control: %s", err.message);
+    SCOPED(program_close) struct program control = {0};
+    measurement->control_caught = gpu_start(gpu) && timer_open(&rerun->timer, gpu) &&
+                                  program_open(&control, gpu, control_bundle) &&
+                                  catch_control(rerun, &control, 0);
+    return measurement->control_caught && timer_calibrate(&rerun->timer, &measurement->before) &&
+           run_cases(rerun, bundle, begin_case) &&
+           timer_calibrate(&rerun->timer, &measurement->after) && catch_control(rerun, &control, 1);
+}
+
+void rerun_bundle(struct gpu *gpu, const struct bundle *bundle, void (*begin_case)(size_t index),
+                  struct measurement *measurement) {
+    struct rerun rerun = {.gpu = gpu, .measurement = measurement};
+    if (!run_all(&rerun, bundle, begin_case))
+        gpu_fail(gpu, FAILURE_EXECUTOR, "the rerun stopped for no recorded reason");
+    known_operation_free(&rerun.operation);
+    measurement->failure = gpu->failure;
+    measurement->correctness = failure_correctness(gpu->failure.reason);
+    if (gpu->failure.reason == FAILURE_CONTROL_MISSED) measurement->control_caught = false;
+}

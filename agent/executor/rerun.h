@@ -1,0 +1,12 @@
+/* One rerun of a bundle, from the negative control to the last calibration. */
+#ifndef KRERUN_AGENT_EXECUTOR_RERUN_H
+#define KRERUN_AGENT_EXECUTOR_RERUN_H
+
+#include "agent/executor/gpu.h"
+#include "protocol/bundle.h"
+
+/* Runs with `measurement->seed`, and fills in what was seen, failures included. */
+void rerun_bundle(struct gpu *gpu, const struct bundle *bundle, void (*begin_case)(size_t index),
+                  struct measurement *measurement);
+
+#endif

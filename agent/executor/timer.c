@@ -1,0 +1,76 @@
+#include "agent/executor/timer.h"
+
+#include <math.h>
+#include <stdatomic.h>
+
+#define CALIBRATION_SAMPLES 15
+
+bool timer_open(struct timer *timer, struct gpu *gpu) {
+    void *gate;
+    /* Twice the cache evicts all of it. The lower bound keeps the calibration's copy long enough
+     * to time on a card with a small cache. */
+    *timer = (struct timer){.gpu = gpu,
+                            .flush_bytes = max_u64(2 * gpu->device.l2_bytes,
+                                                   gpu->device.hardware.memory_bytes >> 30 << 20)};
+    if (!CUDA(gpu, cuEventCreate, &timer->start, 0) || !CUDA(gpu, cuEventCreate, &timer->stop, 0) ||
+        !CUDA(gpu, cuMemAlloc_v2, &timer->flush_address, 2 * timer->flush_bytes) ||
+        !CUDA(gpu, cuMemHostAlloc, &gate, sizeof *timer->gate, CUDA_HOST_MEMORY_MAPPED) ||
+        !CUDA(gpu, cuMemHostGetDevicePointer_v2, &timer->gate_address, gate, 0))
+        return false;
+    timer->gate = gate;
+    *timer->gate = 0;
+    return true;
+}
+
+bool timer_measure(struct timer *timer, struct timed_work work, bool gated, uint32_t *ns) {
+    struct gpu *gpu = timer->gpu;
+    uint32_t open = *timer->gate + 1;
+    /* The flush is behind the gate too, so the work always starts at the same moment after it. */
+    bool queued =
+        (!gated || CUDA(gpu, cuStreamWaitValue32_v2, gpu->stream, timer->gate_address, open,
+                        CUDA_WAIT_UNTIL_EQUAL)) &&
+        CUDA(gpu, cuMemsetD8Async, timer->flush_address, 0, timer->flush_bytes, gpu->stream) &&
+        CUDA(gpu, cuEventRecord, timer->start, gpu->stream) && work.queue(work.context) &&
+        CUDA(gpu, cuEventRecord, timer->stop, gpu->stream);
+    atomic_thread_fence(memory_order_seq_cst);
+    *timer->gate = open;
+    float milliseconds = 0;
+    if (!gpu_wait(gpu) || !queued ||
+        !CUDA(gpu, cuEventElapsedTime, &milliseconds, timer->start, timer->stop))
+        return false;
+    double elapsed = round((double)milliseconds * 1e6);
+    if (elapsed > UINT32_MAX)
+        return GPU_FAIL(gpu, FAILURE_TIME_LIMIT, "one launch took %.1f s, and a sample holds 4.2 s",
+                        elapsed / 1e9);
+    *ns = (uint32_t)elapsed;
+    return true;
+}
+
+static bool queue_copy(void *context) {
+    struct timer *timer = context;
+    return CUDA(timer->gpu, cuMemcpyDtoDAsync_v2, timer->flush_address + timer->flush_bytes,
+                timer->flush_address, timer->flush_bytes, timer->gpu->stream);
+}
+
+static bool queue_nothing(void *context) {
+    return gpu_run_harness(((struct timer *)context)->gpu, "harness_empty", 0, NULL);
+}
+
+static bool median_of(struct timer *timer, bool (*queue)(void *), uint64_t *median) {
+    struct timed_work work = {queue, timer};
+    struct samples samples = {0};
+    if (!timer_measure(timer, work, false, &samples.ns[0])) return false;
+    for (; samples.count < CALIBRATION_SAMPLES; samples.count++)
+        if (!timer_measure(timer, work, true, &samples.ns[samples.count])) return false;
+    *median = max_u64(statistics_summarize(&samples).median, 1);
+    return true;
+}
+
+bool timer_calibrate(struct timer *timer, struct calibration *calibration) {
+    struct calibration measured = {.copy_bytes = timer->flush_bytes};
+    if (!median_of(timer, queue_copy, &measured.copy_ns) ||
+        !median_of(timer, queue_nothing, &measured.empty_launch_ns))
+        return false;
+    *calibration = measured;
+    return true;
+}

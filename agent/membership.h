@@ -1,0 +1,36 @@
+/* An agent's keys and the network that it joined, as its state folder keeps them. */
+#ifndef KRERUN_AGENT_MEMBERSHIP_H
+#define KRERUN_AGENT_MEMBERSHIP_H
+
+#include "base/files.h"
+#include "base/http.h"
+#include "protocol/network.h"
+
+/* What `join` saw. A coordinator that later shows other keys is not believed. */
+struct pins {
+    char url[1024];
+    struct network network;
+    struct public_key server_curve_key;
+};
+
+struct membership {
+    struct path state;
+    struct secret_key *key, *curve_key;
+    struct pins pins;
+};
+
+struct secret_key *agent_key_read_or_create(const char *state, struct error *err);
+
+/* Each fills a value that is zeroed but for `state`, and that needs membership_free afterwards. */
+bool membership_create_keys(struct membership *membership, struct error *err);
+bool membership_read(struct membership *membership, struct error *err);
+void membership_free(struct membership *membership);
+
+bool pins_exist(const char *state);
+bool pins_read(const char *state, struct pins *pins, struct error *err);
+bool pins_write(const char *state, const struct pins *pins, struct error *err);
+/* Asks a coordinator what it is now. */
+bool pins_fetch(struct http_client *http, struct pins *pins, struct transport *transport,
+                struct error *err);
+
+#endif

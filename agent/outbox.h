@@ -1,0 +1,29 @@
+/* Signed attestations wait on disk until the coordinator has proved that it logged them. Each is
+ * named for its lease, and moves from outbox/ to receipts/ or to refused/. */
+#ifndef KRERUN_AGENT_OUTBOX_H
+#define KRERUN_AGENT_OUTBOX_H
+
+#include "base/files.h"
+#include "protocol/statement.h"
+
+struct parcel {
+    struct file_name name; /* empty if there is none */
+    struct statement attestation;
+};
+
+enum lease_history { LEASE_NEW, LEASE_ANSWERED, LEASE_REFUSED };
+
+bool outbox_add(const char *state, const struct digest *lease, const struct statement *attestation,
+                struct error *err);
+enum lease_history outbox_history(const char *state, const struct digest *lease);
+/* Loads a waiting attestation into an empty parcel, if there is one. Unreadable ones are set aside.
+ */
+bool outbox_take(const char *state, struct parcel *parcel, struct error *err);
+/* Each of these empties the parcel. */
+bool outbox_file_receipt(const char *state, struct parcel *parcel, const char *proof,
+                         struct error *err);
+bool outbox_set_aside(const char *state, struct parcel *parcel, const char *reason,
+                      struct error *err);
+void parcel_free(struct parcel *parcel);
+
+#endif

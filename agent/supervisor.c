@@ -1,0 +1,181 @@
+#include "agent/supervisor.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "agent/child.h"
+#include "agent/executor/channel.h"
+#include "agent/executor/sandbox.h"
+#include "base/clock.h"
+
+/* A cold driver can take many seconds to wake a machine's GPUs. */
+#define START_PATIENCE_MS 60000
+#define EXIT_GRACE_MS 5000
+
+struct session {
+    const struct supervision *supervision;
+    struct child child;
+    struct report report;
+};
+
+static void session_end(struct session *session) {
+    child_end(&session->child, 0);
+}
+
+static struct label describe_ending(int status) {
+    struct label label;
+    if (WIFSIGNALED(status))
+        TEXT_FORMAT(label.text, "was ended by signal %d (%s)", WTERMSIG(status),
+                    strsignal(WTERMSIG(status)));
+    else
+        TEXT_FORMAT(label.text, "exited with status %d", WEXITSTATUS(status));
+    return label;
+}
+
+static enum child_outcome receive_report(struct session *session) {
+    buffer_scoped frame = {0};
+    struct error ignored;
+    enum child_outcome outcome = child_receive_frame(&session->child, REPORT_LIMIT, &frame);
+    return outcome == CHILD_OK && !report_decode(frame.data, frame.size, &session->report, &ignored)
+               ? CHILD_GONE
+               : outcome;
+}
+
+static bool cancelled(struct error *err) {
+    return FAIL(err, ERR_ENVIRONMENT, NULL, "the rerun was cancelled");
+}
+
+static bool start(struct session *session, bool unconfined_probe, struct measurement *measurement,
+                  struct error *err) {
+    const struct supervision *supervision = session->supervision;
+    char device[32];
+    TEXT_FORMAT(device, "--device=%" PRIu64, supervision->device_ordinal);
+    char *const arguments[] = {"krerun-agent", EXECUTOR_COMMAND, device,
+                               unconfined_probe ? "--probe" : NULL, NULL};
+    session->child = (struct child){.deadline_ms = clock_monotonic_ms() + START_PATIENCE_MS,
+                                    .keep_going = supervision->keep_going,
+                                    .context = supervision->context};
+    if (!child_start(&session->child, arguments, err)) return false;
+    enum child_outcome outcome = receive_report(session);
+    const struct report *report = &session->report;
+    if (outcome == CHILD_OK && report->type == REPORT_DEVICE) {
+        *measurement = report->measurement;
+        measurement->device.gpu = device_pseudonym(&supervision->scope, report->uuid);
+        return true;
+    }
+    int status = child_end(&session->child,
+                           outcome == CHILD_LATE || outcome == CHILD_CANCELLED ? 0 : EXIT_GRACE_MS);
+    if (outcome == CHILD_CANCELLED) return cancelled(err);
+    if (outcome == CHILD_OK && report->type == REPORT_NO_DEVICE)
+        return FAIL(err, ERR_ENVIRONMENT, report->error.remedy, "%s", report->error.message);
+    return FAIL(
+        err, ERR_ENVIRONMENT,
+        "Check that `nvidia-smi` works; the driver may need reinstalling, or the machine a reboot.",
+        "the executor %s while it started the NVIDIA driver",
+        outcome == CHILD_LATE ? "hung for a minute" : describe_ending(status).text);
+}
+
+/* After a boot, the first program to use the driver makes its device files, with a helper that the
+ * sandbox forbids. So if a confined start fails, one that takes no job goes first. */
+static bool start_confined(struct session *session, struct measurement *measurement,
+                           struct error *err) {
+    if (start(session, false, measurement, err)) return true;
+    if (session->report.type != REPORT_NO_DEVICE || !session->report.error.message[0] ||
+        !start(session, true, measurement, err))
+        return false;
+    child_end(&session->child, EXIT_GRACE_MS);
+    return start(session, false, measurement, err) ||
+           FAIL_WITHIN(err, "the driver works, but not inside the sandbox");
+}
+
+bool supervisor_probe(const struct supervision *supervision, struct measurement *measurement,
+                      struct error *err) {
+    SCOPED(session_end) struct session session = {.supervision = supervision};
+    return start_confined(&session, measurement, err);
+}
+
+static enum child_outcome send_frame(struct child *child, const struct buffer *data) {
+    enum child_outcome outcome =
+        child_send(child, &(uint32_t){(uint32_t)data->size}, sizeof(uint32_t));
+    return outcome == CHILD_OK ? child_send(child, data->data, data->size) : outcome;
+}
+
+static enum child_outcome converse(struct session *session, const struct bundle *bundle,
+                                   const struct digest *seed) {
+    const struct supervision *supervision = session->supervision;
+    const struct report *report = &session->report;
+    enum child_outcome outcome = child_send(&session->child, seed->bytes, DIGEST_SIZE);
+    if (outcome == CHILD_OK) outcome = send_frame(&session->child, &bundle->manifest);
+    FOR_EACH_ITEM (struct bundle_blob, held, &bundle->blobs)
+        if (outcome == CHILD_OK) outcome = send_frame(&session->child, &held->data);
+    for (size_t next = 0; outcome == CHILD_OK; next++) {
+        outcome = receive_report(session);
+        if (outcome != CHILD_OK || report->type == REPORT_MEASUREMENT) break;
+        if (report->type != REPORT_CASE || report->case_index != next || next == bundle->case_count)
+            return CHILD_GONE;
+        char text[128];
+        TEXT_FORMAT(text, "case %zu of %zu, %s", next + 1, bundle->case_count,
+                    axes_text(&bundle->cases[next].axes).text);
+        if (supervision->progress) supervision->progress(supervision->context, text);
+    }
+    return outcome;
+}
+
+/* Takes the executor's findings, but not its word for anything that the supervisor knows. */
+static bool adopt(struct measurement *measurement, struct measurement *reported,
+                  const struct bundle *bundle, struct error *err) {
+    struct case_list cases;
+    bundle_case_list(bundle, &cases);
+    if (!measurement_check(reported, err) || !measurement_check_cases(reported, &cases, err))
+        return false;
+    measurement->correctness = reported->correctness;
+    measurement->failure = reported->failure;
+    measurement->control_caught = reported->control_caught;
+    measurement->before = reported->before;
+    measurement->after = reported->after;
+    measurement->case_count = reported->case_count;
+    memcpy(measurement->cases, reported->cases, sizeof measurement->cases);
+    return true;
+}
+
+bool supervisor_run(const struct supervision *supervision, const struct bundle *bundle,
+                    const struct digest *seed, struct measurement *measurement, struct error *err) {
+    SCOPED(session_end) struct session session = {.supervision = supervision};
+    if (!start_confined(&session, measurement, err)) return false;
+    measurement->seed = *seed;
+    measurement->operation = bundle->operation;
+    session.child.deadline_ms = clock_monotonic_ms() + 1000 * supervision->time_limit_seconds;
+    enum child_outcome outcome = converse(&session, bundle, seed);
+    /* An executor that has reported holds nothing more of value, and the kernel frees its memory.
+     */
+    int status = child_end(&session.child, outcome == CHILD_GONE ? EXIT_GRACE_MS : 0);
+    if (outcome == CHILD_CANCELLED) return cancelled(err);
+    if (outcome == CHILD_OK && adopt(measurement, &session.report.measurement, bundle, err))
+        return true;
+
+    char message[sizeof measurement->failure.message];
+    if (outcome == CHILD_LATE)
+        TEXT_FORMAT(message, "the rerun did not end within %" PRIu64 " s",
+                    supervision->time_limit_seconds);
+    else if (outcome == CHILD_GONE)
+        TEXT_FORMAT(message, "the executor gave no result, and %s", describe_ending(status).text);
+    else
+        TEXT_FORMAT(message, "the executor's result is not credible: %s", err->message);
+    measurement_set_not_run(measurement,
+                            outcome == CHILD_LATE ? FAILURE_TIME_LIMIT : FAILURE_EXECUTOR, message);
+    return true;
+}
+
+void measurement_set_not_run(struct measurement *measurement, enum failure_reason reason,
+                             const char *message) {
+    measurement->correctness = CORRECTNESS_NOT_RUN;
+    measurement->failure.reason = reason;
+    TEXT_COPY(measurement->failure.message, message);
+}
+
+bool measurement_was_confined(const struct measurement *measurement) {
+    for (size_t i = 0; i < measurement->isolation_count; i++)
+        if (text_equal(measurement->isolation[i], ISOLATION_LANDLOCK)) return true;
+    return false;
+}

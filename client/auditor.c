@@ -1,0 +1,181 @@
+#include "client/auditor.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "kernels/builtin.h"
+#include "kernels/element.h"
+#include "protocol/facts_memory.h"
+#include "protocol/ledger.h"
+#include "protocol/log_layout.h"
+#include "protocol/status.h"
+
+#define DISTRUST "Do not trust this log."
+
+void auditor_begin(struct auditor *auditor) {
+    auditor->facts = facts_memory_open();
+    auditor->ignored = json_array();
+    auditor->wrong_values = json_array();
+    auditor->wrong_levels = json_array();
+}
+
+void auditor_free(struct auditor *auditor) {
+    facts_memory_close(&auditor->facts);
+    json_decref(auditor->served);
+    json_decref(auditor->ignored);
+    json_decref(auditor->wrong_values);
+    json_decref(auditor->wrong_levels);
+}
+
+static bool accept_genesis(struct auditor *auditor, const struct statement *statement,
+                           struct error *err) {
+    if (!ledger_apply(&auditor->facts, statement, 0, err)) return false;
+    facts_get(&auditor->facts, &network_table, NULL, &auditor->network);
+    return verifier_key_equal(&auditor->network.genesis.log_key, &auditor->log_key) ||
+           FAIL(err, ERR_FALSE, DISTRUST,
+                "it names another log key than the one that signs the checkpoint");
+}
+
+/* The log names a manifest by digest, so one that is missing or altered breaks the log itself. */
+static bool fetch_manifest(const struct auditor *auditor, const struct digest *digest,
+                           struct buffer *manifest, struct error *err) {
+    struct label path = log_bundle_path(digest);
+    if (!log_source_need(auditor->source, path.text, BUNDLE_MANIFEST_LIMIT, manifest, err))
+        return false;
+    struct digest actual = digest_of(manifest->data, manifest->size);
+    return digest_equal(&actual, digest) ||
+           FAIL(err, ERR_FALSE, "Fetch or export the log again; if it stays so, do not trust it.",
+                "%s is not the manifest that the log names", path.text);
+}
+
+static bool admission_holds(const struct auditor *auditor, const struct statement *statement,
+                            const struct buffer *manifest, struct error *problem) {
+    struct admission signed_facts;
+    struct admission actual;
+    SCOPED(bundle_free)
+    struct bundle *bundle = bundle_from_blob(manifest, &statement->subject, problem);
+    return bundle &&
+           statement_read(statement, STATEMENT_ADMISSION, admission_fields, &signed_facts,
+                          problem) &&
+           ledger_describe_bundle(&auditor->facts, bundle, &actual, problem) &&
+           (memcmp(&signed_facts, &actual, sizeof actual) == 0 ||
+            FAIL(problem, ERR_FALSE, NULL, "it does not describe the bundle's manifest"));
+}
+
+static bool witnesses_hold(struct auditor *auditor, const struct measurement *measurement,
+                           struct error *problem) {
+    SCOPED(known_operation_free) struct known_operation known = {0};
+    if (!operation_by_digest(&measurement->operation, &known)) return true;
+    const struct tensor *output = operation_output(&known);
+    for (size_t i = 0; i < measurement->case_count; i++) {
+        const struct case_result *result = &measurement->cases[i];
+        struct launch_id id = witness_launch(&measurement->seed, i, result->samples.count);
+        uint64_t elements;
+        if (!tensor_elements(output, &result->axes, &elements, problem)) return false;
+        for (size_t j = 0; j < result->witness_count; j++, auditor->values_recomputed++) {
+            uint64_t position = witness_position(&id, j, elements);
+            uint64_t expected = 0;
+            uint64_t signed_bits = 0;
+            operation_expect(&known, &id, position, 1, &expected);
+            if (!element_from_hex(output->dtype, result->witnesses[j], &signed_bits) ||
+                element_value(output->dtype, &signed_bits) !=
+                    element_value(output->dtype, &expected))
+                return FAIL(problem, ERR_FALSE, NULL,
+                            "for %s it signs %s[%" PRIu64 "] as 0x%s, and the CPU gives %s",
+                            axes_text(&result->axes).text, output->name, position,
+                            result->witnesses[j], element_text(output->dtype, &expected).text);
+        }
+    }
+    return true;
+}
+
+static void recompute_witnesses(struct auditor *auditor, const struct statement *statement,
+                                uint64_t index) {
+    struct measurement measurement;
+    struct error problem;
+    json_t *signed_measurement = json_object_get(statement->body, "measurement");
+    if (!signed_measurement ||
+        (record_read(signed_measurement, measurement_fields, &measurement, &problem) &&
+         witnesses_hold(auditor, &measurement, &problem)))
+        return;
+    json_array_append_new(auditor->wrong_values,
+                          json_pack("{s:I, s:s, s:o}", "entry", (json_int_t)index, "signer",
+                                    public_key_text(&statement->signer).text, "problem",
+                                    json_printable(problem.message)));
+}
+
+static struct label standing_text(const json_t *run) {
+    struct label label;
+    TEXT_FORMAT(label.text, "%.20s%s", json_text_at(run, "level"),
+                json_is_true(json_at(run, "disputed")) ? " (disputed)" : "");
+    return label;
+}
+
+static void note_wrong_level(struct auditor *auditor, const char *run, const char *served,
+                             const char *derived) {
+    char problem[256];
+    TEXT_FORMAT(problem, "the coordinator shows it as %s, and the log makes it %s", served,
+                derived);
+    json_array_append_new(auditor->wrong_levels, json_pack("{s:o, s:o}", "run", json_printable(run),
+                                                           "problem", json_printable(problem)));
+}
+
+static void compare_levels(struct auditor *auditor, uint64_t tree_size) {
+    json_auto_t *derived = status_of_all_runs(&auditor->facts, tree_size);
+    json_auto_t *unmatched = json_object();
+    size_t i;
+    json_t *run;
+    json_array_foreach (json_at(derived, "runs"), i, run)
+        json_object_set(unmatched, json_text_at(run, "run"), run);
+    json_array_foreach (json_at(auditor->served, "runs"), i, run) {
+        const char *id = json_text_at(run, "run");
+        const json_t *ours = json_object_get(unmatched, id);
+        if (!ours || !text_equal(standing_text(run).text, standing_text(ours).text))
+            note_wrong_level(auditor, id, standing_text(run).text,
+                             ours ? standing_text(ours).text : "no run at all");
+        json_object_del(unmatched, id);
+        auditor->levels_compared++;
+    }
+    const char *id;
+    json_object_foreach (unmatched, id, run)
+        if (auditor->served_is_complete)
+            note_wrong_level(auditor, id, "absent", standing_text(run).text);
+}
+
+/* False only if the log itself is at fault. A statement's own fault is left in `problem`. */
+static bool examine(struct auditor *auditor, const struct statement *statement, uint64_t index,
+                    struct error *problem, struct error *err) {
+    if (statement->kind == STATEMENT_ADMISSION &&
+        public_key_equal(&statement->signer, &auditor->network.genesis.coordinator)) {
+        buffer_scoped manifest = {0};
+        if (!fetch_manifest(auditor, &statement->subject, &manifest, err)) return false;
+        if (!admission_holds(auditor, statement, &manifest, problem)) return true;
+    }
+    if (index == 0 ? !accept_genesis(auditor, statement, problem)
+                   : !ledger_apply(&auditor->facts, statement, index, problem))
+        return true;
+    problem->code = ERR_NONE;
+    auditor->kind_counts[statement->kind]++;
+    if (auditor->deep) recompute_witnesses(auditor, statement, index);
+    return true;
+}
+
+bool auditor_visit(void *context, uint64_t index, const uint8_t *entry, size_t size,
+                   struct error *err) {
+    struct auditor *auditor = context;
+    SCOPED(statement_free) struct statement statement = {0};
+    struct error problem = {0};
+    if (statement_open_text(entry, size, &statement, &problem) &&
+        !examine(auditor, &statement, index, &problem, err))
+        return false;
+    if (problem.code && index == 0)
+        return FAIL(err, ERR_FALSE, "Do not trust this log, unless a newer krerun can read it.",
+                    "entry 0 does not found a network: %s", problem.message);
+    if (problem.code)
+        json_array_append_new(auditor->ignored,
+                              json_pack("{s:I, s:o}", "entry", (json_int_t)index, "problem",
+                                        json_printable(problem.message)));
+    if (auditor->served && json_count_at(auditor->served, "treeSize") == index + 1)
+        compare_levels(auditor, index + 1);
+    return true;
+}

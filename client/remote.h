@@ -1,0 +1,43 @@
+/* A coordinator, as a publisher or a requester talks to it. */
+#ifndef KRERUN_CLIENT_REMOTE_H
+#define KRERUN_CLIENT_REMOTE_H
+
+#include "base/cli.h"
+#include "base/http.h"
+#include "protocol/network.h"
+
+/* A zeroed value can be closed. */
+struct remote {
+    struct http_client *http;
+    /* After remote_introduce: */
+    struct network network;
+    struct secret_key *key;
+    struct path state;
+};
+
+/* From --server. */
+bool remote_open(const struct cli_call *call, struct remote *remote, struct error *err);
+/* Learns which network this is and reads the user's key, as signing needs. */
+bool remote_introduce(const struct cli_call *call, struct remote *remote, struct error *err);
+void remote_close(struct remote *remote);
+/* The user's key, made on first use. */
+struct secret_key *publisher_key(const char *state, struct error *err);
+
+/* Dates a draft and signs it for this network. */
+bool remote_sign(const struct remote *remote, struct draft draft, struct statement *statement,
+                 struct error *err);
+
+struct submission {
+    uint64_t entry;
+    bool is_new;
+};
+/* Has a statement logged, checks the receipt, and keeps both under receipts/ in the state folder.
+ */
+bool remote_submit(const struct remote *remote, const struct statement *statement,
+                   struct submission *submission, struct error *err);
+bool remote_upload(const struct remote *remote, const struct digest *digest,
+                   const struct buffer *data, struct error *err);
+/* A run's status, by digest or prefix. */
+json_t *remote_run_status(struct http_client *http, const char *name, struct error *err);
+
+#endif

@@ -1,0 +1,210 @@
+/* krerun request: asks for reruns of a run, and follows them. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/console.h"
+#include "client/commands.h"
+#include "client/remote.h"
+#include "client/status_view.h"
+#include "protocol/policy.h"
+
+#define DEFAULT_TIMEOUT_SECONDS 3600
+#define FIRST_POLL_MS 100
+#define SLOWEST_POLL_MS 2000
+/* A coordinator that restarts is back within this, and the request is still queued. */
+#define OUTAGE_PATIENCE_MS 30000
+
+struct watch {
+    struct digest run;
+    uint64_t request_entry, timeout_seconds;
+    enum level goal; /* LEVEL_REPORTED if none was given */
+    uint64_t shown_entry;
+    struct buffer shown_queue;
+    json_t *status;
+};
+
+static void watch_free(struct watch *watch) {
+    buffer_free(&watch->shown_queue);
+    json_decref(watch->status);
+}
+
+static enum level level_named(const char *name) {
+    for (enum level level = LEVEL_REPORTED; level_names[level]; level++)
+        if (text_equal(level_names[level], name)) return level;
+    return LEVEL_REPORTED;
+}
+
+static bool goal_is_reached(const struct watch *watch) {
+    return watch->goal != LEVEL_REPORTED &&
+           level_named(json_text_at(watch->status, "level")) >= watch->goal;
+}
+
+/* The latest rerun since the request that has this value, or NULL. */
+static const json_t *find_rerun(const struct watch *watch, const char *key, const char *value) {
+    const json_t *found = NULL;
+    size_t i;
+    json_t *rerun;
+    json_array_foreach (json_at(watch->status, "reruns"), i, rerun)
+        if (json_count_at(rerun, "entry") > watch->request_entry &&
+            text_equal(json_text_at(rerun, key), value))
+            found = rerun;
+    return found;
+}
+
+/* Without a goal, the wait ends when the network has done what the agents online can do. */
+static bool wait_is_over(const struct watch *watch) {
+    const json_t *queue = json_at(watch->status, "queue");
+    if (goal_is_reached(watch)) return true;
+    if (json_array_size(json_at(queue, "running"))) return false;
+    if (!json_count_at(queue, "position")) return true;
+    if (watch->goal != LEVEL_REPORTED) return json_is_true(json_at(watch->status, "disputed"));
+    return !json_count_at(queue, "agentsMatching") && find_rerun(watch, "state", "answered");
+}
+
+/* Returns whether there was any. */
+static bool show_news(struct watch *watch) {
+    uint64_t shown_before = watch->shown_entry;
+    size_t i;
+    json_t *rerun;
+    json_array_foreach (json_at(watch->status, "reruns"), i, rerun) {
+        if (json_count_at(rerun, "entry") <= shown_before) continue;
+        buffer_scoped line = {0};
+        describe_rerun(rerun, watch->status, &line);
+        print_progress("  %s", buffer_text(&line));
+        watch->shown_entry = max_u64(watch->shown_entry, json_count_at(rerun, "entry"));
+    }
+    buffer_scoped line = {0};
+    describe_queue(json_at(watch->status, "queue"), &line);
+    if (wait_is_over(watch) || text_equal(buffer_text(&line), buffer_text(&watch->shown_queue)))
+        return watch->shown_entry > shown_before;
+    print_progress("  %s", buffer_text(&line));
+    buffer_truncate(&watch->shown_queue, 0);
+    buffer_append(&watch->shown_queue, line.data, line.size);
+    return true;
+}
+
+static bool refresh(struct http_client *http, struct watch *watch, struct error *err) {
+    json_t *status = remote_run_status(http, digest_text(&watch->run).text, err);
+    if (!status) return false;
+    json_decref(watch->status);
+    watch->status = status;
+    return true;
+}
+
+static bool follow(struct http_client *http, struct watch *watch, struct error *err) {
+    uint64_t heard_ms = clock_monotonic_ms();
+    uint64_t end_ms = heard_ms + 1000 * watch->timeout_seconds;
+    for (uint64_t pause_ms = FIRST_POLL_MS;;
+         pause_ms = min_u64(pause_ms + pause_ms / 4, SLOWEST_POLL_MS)) {
+        if (show_news(watch)) pause_ms = FIRST_POLL_MS;
+        if (wait_is_over(watch)) return true;
+        if (clock_monotonic_ms() >= end_ms)
+            return FAIL(err, ERR_ENVIRONMENT,
+                        "The request stays queued; `krerun status` shows how it goes on.",
+                        "still waiting after %" PRIu64 " s: %s", watch->timeout_seconds,
+                        buffer_text(&watch->shown_queue));
+        clock_sleep_ms(pause_ms);
+        if (refresh(http, watch, err))
+            heard_ms = clock_monotonic_ms();
+        else if (err->code != ERR_ENVIRONMENT ||
+                 clock_monotonic_ms() > min_u64(heard_ms + OUTAGE_PATIENCE_MS, end_ms))
+            return false;
+    }
+}
+
+static bool conclude(const struct watch *watch, struct error *err) {
+    static const char see_above[] = "Its status gives the reasons.";
+    if (goal_is_reached(watch)) return true;
+    if (json_is_true(json_at(watch->status, "disputed")))
+        return FAIL(err, ERR_FALSE, see_above, "the run is disputed");
+    if (watch->goal != LEVEL_REPORTED)
+        return FAIL(err, ERR_FALSE, see_above, "the request ended before the run was %s",
+                    level_names[watch->goal]);
+    const json_t *failed = find_rerun(watch, "type", "could_not_reproduce");
+    if (failed)
+        return FAIL(err, ERR_FALSE, see_above, "the kernel failed in a rerun: %s",
+                    json_text_at(failed, "failure.message"));
+    if (find_rerun(watch, "type", "regression_observed") &&
+        !find_rerun(watch, "type", "reproduced"))
+        return FAIL(err, ERR_FALSE, see_above,
+                    "the kernel was slower than claimed in every comparable rerun");
+    if (find_rerun(watch, "correctness", "passed")) return true;
+    const json_t *unable = find_rerun(watch, "correctness", "not_run");
+    if (!unable)
+        return FAIL(err, ERR_ENVIRONMENT, "Request it again.",
+                    "the request expired without a rerun");
+    return FAIL(err, ERR_ENVIRONMENT,
+                "The request stays queued for other agents. If the bundle is at fault, publish it "
+                "again or mend it.",
+                "no agent that is online could run it: %s",
+                json_text_at(unable, "failure.message"));
+}
+
+static bool read_options(const struct cli_call *call, struct watch *watch, bool *waits,
+                         struct error *err) {
+    const char *goal = cli_value(call, "until");
+    watch->goal = level_named(goal);
+    watch->timeout_seconds = DEFAULT_TIMEOUT_SECONDS;
+    *waits = goal || cli_flag(call, "wait") || cli_flag(call, "timeout");
+    if (goal && watch->goal < LEVEL_VERIFIED)
+        return FAIL(err, ERR_USAGE, NULL, "--until takes verified or replicated, not '%s'", goal);
+    return cli_number(call, "timeout", 1, UINT32_MAX, &watch->timeout_seconds, err);
+}
+
+static bool submit(const struct remote *remote, struct watch *watch, struct error *err) {
+    struct request request = {digest_random()};
+    SCOPED(statement_free) struct statement statement = {0};
+    struct submission submission;
+    digest_parse(json_text_at(watch->status, "run"), &watch->run);
+    if (!remote_sign(remote,
+                     (struct draft){.kind = STATEMENT_REQUEST,
+                                    .subject = watch->run,
+                                    .fields = request_fields,
+                                    .body = &request},
+                     &statement, err) ||
+        !remote_submit(remote, &statement, &submission, err))
+        return false;
+    watch->request_entry = watch->shown_entry = submission.entry;
+    print_progress("%s a rerun of \"%s\" (entry %" PRIu64 ").",
+                   submission.is_new ? "Requested" : "Joined the waiting request for",
+                   json_text_at(watch->status, "title"), submission.entry);
+    return refresh(remote->http, watch, err);
+}
+
+static bool run_request(const struct cli_call *call, struct error *err) {
+    SCOPED(remote_close) struct remote remote = {0};
+    SCOPED(watch_free) struct watch watch = {0};
+    bool waits;
+    if (!read_options(call, &watch, &waits, err) || !remote_open(call, &remote, err)) return false;
+    watch.status = remote_run_status(remote.http, call->operands[0], err);
+    if (!watch.status || !remote_introduce(call, &remote, err) || !submit(&remote, &watch, err))
+        return false;
+    bool ok = !waits || (follow(remote.http, &watch, err) && conclude(&watch, err));
+    if (cli_flag(call, "json"))
+        print_json(watch.status);
+    else
+        print_run_status(watch.status);
+    return ok;
+}
+
+const struct cli_command request_command = {
+    .name = "request",
+    .operands = {"RUN"},
+    .summary = "Ask for reruns of a run, then show its status",
+    .details =
+        "A request stays queued for a week, or until the run is replicated or disputed. A wait\n"
+        "exits with 1 if the kernel failed, was slower or is disputed, and with 3 if nobody ran "
+        "it.",
+    .options = {{.name = "wait",
+                 .help = "show progress until the agents that are online have done what they can"},
+                {.name = "until",
+                 .placeholder = "LEVEL",
+                 .help = "wait until the run is verified or replicated instead"},
+                {.name = "timeout",
+                 .placeholder = "SECONDS",
+                 .help = "wait no longer than this; default 3600"},
+                OPTION_SERVER,
+                OPTION_STATE,
+                OPTION_JSON},
+    .run = run_request,
+};

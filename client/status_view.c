@@ -1,0 +1,170 @@
+#include "client/status_view.h"
+
+#include <inttypes.h>
+
+#include "base/console.h"
+#include "protocol/axes.h"
+
+#define SHORT_RUN "%.19s" /* "sha256:" and 12 digits */
+#define MAX_COLUMNS 5
+
+static bool flag_at(const json_t *object, const char *path) {
+    return json_is_true(json_at(object, path));
+}
+
+static struct label time_at(const json_t *object, const char *path) {
+    return text_duration(json_count_at(object, path));
+}
+
+struct label level_text(const json_t *status) {
+    struct label label;
+    TEXT_FORMAT(label.text, "%s%s%s%s", json_text_at(status, "level"),
+                flag_at(status, "disputed") ? " (disputed)" : "",
+                flag_at(status, "implausible") ? " (implausible)" : "",
+                flag_at(status, "selfVerified") ? " (self-verified)" : "");
+    return label;
+}
+
+void describe_rerun(const json_t *rerun, const json_t *status, struct buffer *line) {
+    const char *owner = json_text_at(rerun, "owner");
+    const char *state = json_text_at(rerun, "state");
+    bool answered = text_equal(state, "answered");
+    buffer_format(line, "entry %" PRIu64 ", %s ",
+                  json_count_at(rerun, answered ? "entry" : "leaseEntry"),
+                  json_text_at(rerun, "tier"));
+    if (owner[0] && !text_equal(json_text_at(rerun, "tier"), "community"))
+        buffer_format(line, "owner '%s': ", owner);
+    else
+        buffer_format(line, "key %.12s: ", json_text_at(rerun, "agent"));
+    if (!answered) {
+        buffer_format(line, "the lease is %s", state);
+        return;
+    }
+    buffer_append_text(line, json_text_at(rerun, "correctness"));
+    if (json_at(rerun, "failure")) {
+        buffer_format(line, " (%s)", json_text_at(rerun, "failure.reason"));
+    } else {
+        double change = 100 * ((double)json_count_at(rerun, "latencyNs") /
+                                   (double)max_u64(json_count_at(status, "claim.latencyNs"), 1) -
+                               1);
+        buffer_format(line, ", %s (%+.1f%%), %s", time_at(rerun, "latencyNs").text, change,
+                      json_text_at(rerun, "timing"));
+    }
+    if (!flag_at(rerun, "counts"))
+        buffer_format(line, "; only annotates, as %s", json_text_at(rerun, "onlyAnnotatesBecause"));
+}
+
+void describe_queue(const json_t *queue, struct buffer *line) {
+    size_t i;
+    json_t *item;
+    json_array_foreach (json_at(queue, "running"), i, item)
+        buffer_format(line, "%s%s key %.12s: %s", i ? "; " : "running on ",
+                      json_text_at(item, "tier"), json_text_at(item, "agent"),
+                      json_text_at(item, "progress"));
+    if (json_array_size(json_at(queue, "running"))) return;
+    if (!json_count_at(queue, "position")) {
+        buffer_append_text(line, "no rerun is requested");
+        return;
+    }
+    uint64_t matching = json_count_at(queue, "agentsMatching");
+    buffer_format(line, "number %" PRIu64 " in the queue; ", json_count_at(queue, "position"));
+    if (matching) {
+        buffer_format(line, "%" PRIu64 " matching agent%s online", matching,
+                      matching == 1 ? " is" : "s are");
+        return;
+    }
+    buffer_format(line, "no %sagent is online",
+                  json_count_at(queue, "agentsOnline") ? "matching " : "");
+    const char *why;
+    json_object_foreach (json_at(queue, "agentsNotMatching"), why, item)
+        buffer_format(line, "; %s %s", json_number_value(item) > 1 ? "each of several" : "one",
+                      why);
+}
+
+static void print_sentences(const char *heading, const json_t *sentences) {
+    if (json_array_size(sentences)) print_line("%s", heading);
+    for (size_t i = 0; i < json_array_size(sentences); i++)
+        if (json_is_string(json_array_get(sentences, i)))
+            print_line("  %s", json_string_value(json_array_get(sentences, i)));
+}
+
+/* A column for each of the latest reruns that passed. */
+static void print_case_times(const json_t *status) {
+    const json_t *reruns = json_at(status, "reruns");
+    const json_t *columns[MAX_COLUMNS];
+    size_t first = MAX_COLUMNS;
+    for (size_t i = json_array_size(reruns); i-- > 0 && first > 0;)
+        if (json_at(json_array_get(reruns, i), "caseMediansNs"))
+            columns[--first] = json_array_get(reruns, i);
+    if (first == MAX_COLUMNS) return;
+    buffer_scoped line = {0};
+    for (size_t j = first; j < MAX_COLUMNS; j++) {
+        char heading[32];
+        TEXT_FORMAT(heading, "entry %" PRIu64, json_count_at(columns[j], "entry"));
+        buffer_append_text(&line, text_padded(heading, -12).text);
+    }
+    print_line("%-24s%s", "Medians", buffer_text(&line));
+    size_t i;
+    json_t *item;
+    json_array_foreach (json_at(status, "claim.cases"), i, item) {
+        struct axes axes;
+        struct error ignored;
+        if (!axes_field.read(NULL, item, &axes, &ignored)) continue;
+        buffer_truncate(&line, 0);
+        for (size_t j = first; j < MAX_COLUMNS; j++) {
+            int64_t ns = 0;
+            json_to_integer(json_array_get(json_at(columns[j], "caseMediansNs"), i), &ns);
+            buffer_append_text(&line, text_padded(text_duration((uint64_t)ns).text, -12).text);
+        }
+        print_line("  %-22s%s", axes_text(&axes).text, buffer_text(&line));
+    }
+}
+
+static void print_reruns(const json_t *status) {
+    size_t i;
+    json_t *item;
+    json_array_foreach (json_at(status, "reruns"), i, item) {
+        buffer_scoped line = {0};
+        describe_rerun(item, status, &line);
+        if (i == 0) print_line("Reruns");
+        print_line("  %s", buffer_text(&line));
+        if (json_at(item, "device") && !json_equal(json_at(item, "device.hardware.product"),
+                                                   json_at(status, "claim.hardware.product")))
+            print_line("    on %s", json_text_at(item, "device.hardware.product"));
+        if (json_at(item, "failure") && !flag_at(item, "counts"))
+            print_line("    %s", json_text_at(item, "failure.message"));
+        if (text_equal(json_text_at(item, "type"), "could_not_reproduce"))
+            print_line("    to replay: krerun-agent check BUNDLE --seed %s",
+                       json_text_at(item, "seed"));
+    }
+}
+
+void print_run_status(const json_t *status) {
+    const json_t *claim = json_at(status, "claim");
+    size_t cases = json_array_size(json_at(claim, "cases"));
+    print_line("%s", json_text_at(status, "title"));
+    print_line("Run     %s", json_text_at(status, "run"));
+    print_line("Level   %s%s", level_text(status).text,
+               flag_at(status, "sandbox") ? ", in a sandbox" : "");
+    print_line("Claim   %s for %s over %zu case%s, on %s", time_at(claim, "latencyNs").text,
+               json_text_at(claim, "operation"), cases, text_plural(cases),
+               json_text_at(claim, "hardware.product"));
+    print_line("Band    %s to %s; a level does not settle a rank within it",
+               time_at(claim, "band.lowNs").text, time_at(claim, "band.highNs").text);
+    print_sentences("Why", json_at(status, "reasons"));
+    print_sentences("Missing", json_at(status, "missing"));
+    print_reruns(status);
+    print_case_times(status);
+    if (!json_at(status, "queue")) return;
+    buffer_scoped line = {0};
+    describe_queue(json_at(status, "queue"), &line);
+    print_line("Queue   %s", buffer_text(&line));
+}
+
+void print_run_list(const json_t *list) {
+    size_t i;
+    json_t *run;
+    json_array_foreach (json_at(list, "runs"), i, run)
+        print_line("  " SHORT_RUN "  %-24s %s", json_text_at(run, "run"), level_text(run).text,
+                   json_text_at(run, "title"));
+}

@@ -1,0 +1,18 @@
+/* A run's status as people read it. The JSON may come from a server, so none of it is assumed. */
+#ifndef KRERUN_CLIENT_STATUS_VIEW_H
+#define KRERUN_CLIENT_STATUS_VIEW_H
+
+#include "base/json.h"
+#include "base/text.h"
+
+void print_run_status(const json_t *status);
+/* One line for each of a list's `runs`. */
+void print_run_list(const json_t *list);
+
+/* Such as "verified (self-verified)". */
+struct label level_text(const json_t *status);
+/* Each of these appends one line without its newline. */
+void describe_rerun(const json_t *rerun, const json_t *status, struct buffer *line);
+void describe_queue(const json_t *queue, struct buffer *line);
+
+#endif

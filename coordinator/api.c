@@ -1,0 +1,155 @@
+#include "coordinator/api.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/console.h"
+#include "coordinator/blobs.h"
+#include "coordinator/intake.h"
+#include "coordinator/log_files.h"
+#include "coordinator/scheduler.h"
+#include "protocol/ledger.h"
+#include "protocol/log_layout.h"
+#include "protocol/status.h"
+
+static struct journal *begin(const struct exchange *exchange, enum access access) {
+    struct journal *journal = &((struct coordinator *)exchange->context)->journal;
+    journal_begin(journal, access);
+    return journal;
+}
+
+/* An entry as {"envelope", "proof"} under the given names. */
+static json_t *entry_with_proof(struct journal *journal, uint64_t index, const char *envelope_key,
+                                const char *proof_key) {
+    buffer_scoped entry = {0};
+    buffer_scoped proof = {0};
+    struct error ignored;
+    store_log_entry(journal->store, index, &entry);
+    journal_prove(journal, index, &proof);
+    return json_pack("{s:o?, s:s}", envelope_key, json_parse(entry.data, entry.size, &ignored),
+                     proof_key, buffer_text(&proof));
+}
+
+static bool get_health(struct exchange *exchange, struct error *err) {
+    struct journal *journal = begin(exchange, ACCESS_READ);
+    exchange_answer_json(exchange, json_pack("{s:s, s:I}", "status", "ok", "treeSize",
+                                             (json_int_t)store_log_size(journal->store)));
+    return journal_end(journal, true, err);
+}
+
+static bool get_network(struct exchange *exchange, struct error *err) {
+    const struct coordinator *coordinator = exchange->context;
+    struct journal *journal = begin(exchange, ACCESS_READ);
+    const struct genesis *genesis = &journal->network.genesis;
+    json_t *description =
+        json_pack("{s:s, s:s, s:b, s:o}", "network", digest_text(&journal->network.id).text,
+                  "logKey", verifier_key_format(&genesis->log_key).text, "sandbox",
+                  genesis->sandbox, "transport", statement_envelope(&coordinator->transport));
+    json_object_update_new(description, entry_with_proof(journal, 0, "genesis", "genesisProof"));
+    exchange_answer_json(exchange, description);
+    return journal_end(journal, true, err);
+}
+
+static bool post_agent(struct exchange *exchange, struct error *err) {
+    SCOPED(statement_free) struct statement statement = {0};
+    struct enrolment enrolment;
+    if (!statement_open_text(exchange->body.data, exchange->body.size, &statement, err) ||
+        !statement_read(&statement, STATEMENT_ENROLMENT, enrolment_fields, &enrolment, err))
+        return false;
+    exchange_answer_json(exchange,
+                         json_pack("{s:s}", "agent", public_key_text(&statement.signer).text));
+    struct journal *journal = begin(exchange, ACCESS_WRITE);
+    bool ok =
+        (digest_equal(&statement.network, &journal->network.id) ||
+         FAIL(err, ERR_FORBIDDEN, "Join again.", "the enrolment was signed for another network")) &&
+        (store_enrol(journal->store, &statement.signer, &enrolment.curve_key,
+                     statement.signed_at) ||
+         FAIL(err, ERR_FORBIDDEN,
+              "Check the clock, then remove agent-curve.key from the state folder and join again.",
+              "that CURVE key is another agent's, or this agent has a newer one"));
+    return journal_end(journal, ok, err);
+}
+
+static bool post_statement(struct exchange *exchange, struct error *err) {
+    struct coordinator *coordinator = exchange->context;
+    SCOPED(statement_free) struct statement statement = {0};
+    SCOPED(receipt_free) struct receipt receipt = {0};
+    if (!statement_open_text(exchange->body.data, exchange->body.size, &statement, err) ||
+        !intake_commit(&coordinator->journal, &statement, &receipt, err))
+        return false;
+    if (receipt.is_new) {
+        print_event("entry %" PRIu64 ": %s of %s %s by key %s", receipt.entry,
+                    statement_kind_name(statement.kind), statement_subject_name(statement.kind),
+                    digest_short(&statement.subject).text,
+                    public_key_short(&statement.signer).text);
+        coordinator->should_dispatch = true;
+        exchange->status = 201;
+    }
+    exchange_answer_json(
+        exchange, json_pack("{s:s, s:I, s:b, s:s*}", "statement", digest_text(&statement.id).text,
+                            "entry", (json_int_t)receipt.entry, "new", receipt.is_new, "proof",
+                            receipt.proof.size ? buffer_text(&receipt.proof) : NULL));
+    return true;
+}
+
+static bool get_entry(struct exchange *exchange, struct error *err) {
+    struct journal *journal = begin(exchange, ACCESS_READ);
+    uint64_t index;
+    uint64_t size = store_log_size(journal->store);
+    bool exists = text_to_u64(exchange->rest, strlen(exchange->rest), &index) && index < size;
+    if (exists)
+        exchange_answer_json(exchange, entry_with_proof(journal, index, "envelope", "proof"));
+    return journal_end(journal,
+                       exists || FAIL(err, ERR_NOT_FOUND, "Entries are numbered from 0.",
+                                      "there is no entry '%.40s' among the log's %" PRIu64,
+                                      exchange->rest, size),
+                       err);
+}
+
+static bool get_runs(struct exchange *exchange, struct error *err) {
+    struct journal *journal = begin(exchange, ACCESS_READ);
+    exchange_answer_json(exchange,
+                         status_of_all_runs(&journal->facts, store_log_size(journal->store)));
+    return journal_end(journal, true, err);
+}
+
+static bool get_run(struct exchange *exchange, struct error *err) {
+    struct journal *journal = begin(exchange, ACCESS_READ);
+    SCOPED(evidence_free) struct evidence evidence = {0};
+    struct digest run;
+    bool found = ledger_find_run(&journal->facts, exchange->rest, &run, err);
+    if (found && evidence_gather(&journal->facts, &run, &evidence)) {
+        SCOPED(verdict_free) struct verdict verdict = policy_evaluate(&evidence);
+        json_t *status = status_of_run(&evidence, &verdict, store_log_size(journal->store));
+        json_object_set_new(status, "queue",
+                            scheduler_describe(exchange->context, &evidence, &verdict));
+        exchange_answer_json(exchange, status);
+    }
+    return journal_end(journal, found, err);
+}
+
+static bool get_log_file(struct exchange *exchange, struct error *err) {
+    struct journal *journal = begin(exchange, ACCESS_READ);
+    struct log_file file;
+    bool found = log_file_read(journal, exchange->rest, &file, &exchange->answer) ||
+                 FAIL(err, ERR_NOT_FOUND, "Start from " LOG_URL_PREFIX LOG_CHECKPOINT_PATH ".",
+                      "the log has no file '%.100s'", exchange->rest);
+    exchange->content_type = file.content_type;
+    exchange->immutable = file.immutable;
+    return journal_end(journal, found, err);
+}
+
+const struct route api_routes[] = {
+    {"GET", "/healthz", .answer = get_health},
+    {"GET", API_PREFIX "/network", .answer = get_network},
+    {"POST", API_PREFIX "/agents", KIB(4), .answer = post_agent},
+    {"POST", API_PREFIX "/statements", STATEMENT_TEXT_LIMIT, .answer = post_statement},
+    {"GET", API_PREFIX "/entries/", .answer = get_entry},
+    {"GET", API_PREFIX "/runs", .answer = get_runs},
+    {"GET", API_PREFIX "/runs/", .answer = get_run},
+    {"GET", API_PREFIX "/blobs/", .answer = blob_download},
+    {"PUT", API_PREFIX "/blobs/", BLOB_LIMIT, blob_upload_finish, blob_upload_begin,
+     blob_upload_take, blob_upload_release},
+    {"GET", LOG_URL_PREFIX, .answer = get_log_file},
+    {0},
+};

@@ -1,0 +1,16 @@
+/* The commands of krerun-coordinator. */
+#ifndef KRERUN_COORDINATOR_COMMANDS_H
+#define KRERUN_COORDINATOR_COMMANDS_H
+
+#include "base/cli.h"
+
+#define OPTION_OPERATOR_KEY                                                                        \
+    {                                                                                              \
+        .name = "operator-key", .placeholder = "FILE",                                             \
+        .help = "the operator's key, if it is kept outside DIR"                                    \
+    }
+
+extern const struct cli_command init_command, serve_command, approve_command, revoke_command,
+    export_log_command;
+
+#endif

@@ -1,0 +1,26 @@
+/* Takes in a statement from outside, by whichever route, and does what follows from it. */
+#ifndef KRERUN_COORDINATOR_INTAKE_H
+#define KRERUN_COORDINATOR_INTAKE_H
+
+#include "coordinator/journal.h"
+
+/* A zeroed value can be freed. */
+struct receipt {
+    uint64_t entry;
+    bool is_new;         /* if not, `entry` already said the same */
+    struct buffer proof; /* of this very statement; empty if another one stands for it */
+};
+
+/* Needs a write transaction. The receipt holds only once that is committed. */
+bool intake_accept(struct journal *journal, const struct statement *statement,
+                   struct receipt *receipt, struct error *err);
+/* The same, in a transaction of its own. */
+bool intake_commit(struct journal *journal, const struct statement *statement,
+                   struct receipt *receipt, struct error *err);
+void receipt_free(struct receipt *receipt);
+
+/* Reads the manifest of a bundle whose blob has been uploaded. */
+struct bundle *intake_load_bundle(struct journal *journal, const struct digest *digest,
+                                  struct error *err);
+
+#endif

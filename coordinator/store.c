@@ -1,0 +1,271 @@
+#include "coordinator/store.h"
+
+#include <string.h>
+
+/* `entries` and `blobs` are the record, and `agents` is kept nowhere else. The other tables follow
+ * from the entries. */
+static const char *const migrations[] = {
+    "CREATE TABLE entries (number INTEGER PRIMARY KEY, envelope BLOB NOT NULL);"
+    "CREATE TABLE subtrees (height INTEGER, number INTEGER, hash BLOB NOT NULL,"
+    "  PRIMARY KEY (height, number)) WITHOUT ROWID;"
+    "CREATE TABLE checkpoint (only_row INTEGER PRIMARY KEY, note BLOB NOT NULL);"
+    "CREATE TABLE facts (sequence INTEGER PRIMARY KEY, kind BLOB NOT NULL, name BLOB NOT NULL,"
+    "  family BLOB NOT NULL, fact BLOB NOT NULL, UNIQUE (kind, name));"
+    "CREATE INDEX facts_by_family ON facts (kind, family, sequence);"
+    "CREATE TABLE blobs (digest BLOB PRIMARY KEY, size INTEGER NOT NULL, uploaded_at INTEGER NOT "
+    "NULL,"
+    "  admitted INTEGER NOT NULL DEFAULT 0, is_manifest INTEGER NOT NULL DEFAULT 0);"
+    "CREATE INDEX blobs_by_admission ON blobs (admitted, uploaded_at);"
+    "CREATE TABLE blob_pieces (digest BLOB, number INTEGER, piece BLOB NOT NULL, PRIMARY KEY "
+    "(digest, number));"
+    "CREATE TABLE agents (agent BLOB PRIMARY KEY, curve_key BLOB NOT NULL UNIQUE, signed_at "
+    "INTEGER NOT NULL);"
+    "CREATE TABLE queue (run BLOB PRIMARY KEY, entry INTEGER NOT NULL, expires_at INTEGER NOT "
+    "NULL);"
+    "CREATE TABLE open_leases (lease BLOB PRIMARY KEY, agent BLOB NOT NULL UNIQUE, entry INTEGER "
+    "NOT NULL,"
+    "  deadline INTEGER NOT NULL);",
+};
+
+struct database *store_open(const char *path, bool create, struct error *err) {
+    return database_open(path, create, migrations, ARRAY_LEN(migrations), err);
+}
+
+uint64_t store_log_size(struct database *store) {
+    return database_integer(store, "SELECT number + 1 FROM entries ORDER BY number DESC LIMIT 1",
+                            NULL);
+}
+
+static struct digest subtree_hash(void *store, unsigned height, uint64_t number) {
+    struct digest hash = {0};
+    const struct sql_value place[] = {SQL_INTEGER(height), SQL_INTEGER(number)};
+    SCOPED(rows_done)
+    struct rows *rows =
+        database_query(store, "SELECT hash FROM subtrees WHERE height = ?1 AND number = ?2", place);
+    if (rows_next(rows))
+        rows_key(rows, 0, hash.bytes);
+    else
+        database_spoil(store, "a hash of the log's tree is missing");
+    return hash;
+}
+
+struct merkle_source store_log_tree(struct database *store) {
+    return (struct merkle_source){subtree_hash, store};
+}
+
+void store_log_append(struct database *store, const struct buffer *entry) {
+    uint64_t number = store_log_size(store);
+    database_run(store, "INSERT INTO entries VALUES (?1, ?2)",
+                 SQL_VALUES(SQL_INTEGER(number), SQL_BYTES(entry->data, entry->size)));
+    /* A right child completes its parent, which may complete its own. */
+    struct digest hash = merkle_leaf_hash(entry->data, entry->size);
+    for (unsigned height = 0;; height++, number /= 2) {
+        database_run(store, "INSERT INTO subtrees VALUES (?1, ?2, ?3)",
+                     SQL_VALUES(SQL_INTEGER(height), SQL_INTEGER(number), SQL_KEY(&hash)));
+        if (number % 2 == 0) return;
+        struct digest left = subtree_hash(store, height, number - 1);
+        hash = merkle_node_hash(&left, &hash);
+    }
+}
+
+void store_log_entry(struct database *store, uint64_t index, struct buffer *out) {
+    if (!database_bytes(store, out, "SELECT envelope FROM entries WHERE number = ?1",
+                        SQL_VALUES(SQL_INTEGER(index))))
+        database_spoil(store, "an entry of the log is missing");
+}
+
+void store_set_checkpoint(struct database *store, const struct buffer *note) {
+    database_run(
+        store,
+        "INSERT INTO checkpoint VALUES (0, ?1) ON CONFLICT (only_row) DO UPDATE SET note = ?1",
+        SQL_VALUES(SQL_BYTES(note->data, note->size)));
+}
+
+void store_checkpoint(struct database *store, struct buffer *note) {
+    if (!database_bytes(store, note, "SELECT note FROM checkpoint", NULL))
+        database_spoil(store, "the log's checkpoint is missing");
+}
+
+#define SQL_TABLE(name)                                                                            \
+    { (name), strlen(name) }
+
+static bool get_fact(void *store, const char *table, const struct digest *key,
+                     struct buffer *text) {
+    return database_bytes(store, text, "SELECT fact FROM facts WHERE kind = ?1 AND name = ?2",
+                          SQL_VALUES(SQL_TABLE(table), SQL_KEY(key)));
+}
+
+static void put_fact(void *store, const char *table, const struct digest *key,
+                     const struct digest *group, const struct buffer *text) {
+    database_run(store,
+                 "INSERT INTO facts (kind, name, family, fact) VALUES (?1, ?2, ?3, ?4)"
+                 " ON CONFLICT (kind, name) DO UPDATE SET fact = ?4",
+                 SQL_VALUES(SQL_TABLE(table), SQL_KEY(key), SQL_KEY(group),
+                            SQL_BYTES(text->data, text->size)));
+}
+
+static void list_facts(void *store, const char *table, const struct digest *group,
+                       struct buffer *lines) {
+    SCOPED(rows_done)
+    struct rows *rows =
+        database_query(store,
+                       "SELECT fact FROM facts WHERE kind = ?1 AND family = ?2 ORDER BY sequence",
+                       SQL_VALUES(SQL_TABLE(table), SQL_KEY(group)));
+    while (rows_next(rows)) {
+        rows_append(rows, 0, lines);
+        buffer_append_text(lines, "\n");
+    }
+}
+
+static void report_damage(void *store, const struct error *err) {
+    database_spoil(store, err->message);
+}
+
+struct fact_storage store_facts(struct database *store) {
+    return (struct fact_storage){get_fact, put_fact, list_facts, report_damage, store};
+}
+
+void store_blob_begin(struct database *store, const struct blob *blob, uint64_t now) {
+    database_run(store,
+                 "INSERT INTO blobs (digest, size, uploaded_at) VALUES (?1, ?2, ?3) ON CONFLICT "
+                 "(digest) DO UPDATE SET uploaded_at = ?3",
+                 SQL_VALUES(SQL_KEY(&blob->digest), SQL_INTEGER(blob->bytes), SQL_INTEGER(now)));
+}
+
+/* Uploading a blob again mends a stored copy that was damaged. */
+void store_blob_put_piece(struct database *store, const struct digest *digest, uint64_t number,
+                          const struct buffer *piece) {
+    database_run(
+        store,
+        "INSERT INTO blob_pieces VALUES (?1, ?2, ?3) ON CONFLICT (digest, number) DO UPDATE SET "
+        "piece = ?3",
+        SQL_VALUES(SQL_KEY(digest), SQL_INTEGER(number), SQL_BYTES(piece->data, piece->size)));
+}
+
+uint64_t store_blob_size(struct database *store, const struct digest *digest, bool admitted_only) {
+    return database_integer(store, "SELECT size FROM blobs WHERE digest = ?1 AND admitted >= ?2",
+                            SQL_VALUES(SQL_KEY(digest), SQL_INTEGER(admitted_only)));
+}
+
+bool store_blob_piece(struct database *store, const struct digest *digest, uint64_t number,
+                      struct buffer *out) {
+    return database_bytes(store, out,
+                          "SELECT piece FROM blob_pieces WHERE digest = ?1 AND number = ?2",
+                          SQL_VALUES(SQL_KEY(digest), SQL_INTEGER(number)));
+}
+
+void store_blob_read(struct database *store, const struct digest *digest, struct buffer *out) {
+    for (uint64_t number = 0; store_blob_piece(store, digest, number, out);) number++;
+}
+
+void store_blob_admit(struct database *store, const struct digest *digest, bool is_manifest) {
+    database_run(store,
+                 "UPDATE blobs SET admitted = 1, is_manifest = is_manifest | ?2 WHERE digest = ?1",
+                 SQL_VALUES(SQL_KEY(digest), SQL_INTEGER(is_manifest)));
+}
+
+void store_blob_drop_unadmitted(struct database *store, uint64_t uploaded_before) {
+    const struct sql_value cutoff[] = {SQL_INTEGER(uploaded_before)};
+    database_run(store,
+                 "DELETE FROM blob_pieces WHERE digest IN (SELECT digest FROM blobs WHERE admitted "
+                 "= 0 AND uploaded_at < ?1)",
+                 cutoff);
+    database_run(store, "DELETE FROM blobs WHERE admitted = 0 AND uploaded_at < ?1", cutoff);
+}
+
+uint64_t store_unadmitted_bytes(struct database *store) {
+    return database_integer(store, "SELECT sum(size) FROM blobs WHERE admitted = 0", NULL);
+}
+
+static void list_digests(struct database *store, const char *sql, struct buffer *digests) {
+    SCOPED(rows_done) struct rows *rows = database_query(store, sql, NULL);
+    while (rows_next(rows)) rows_key(rows, 0, buffer_extend(digests, DIGEST_SIZE));
+}
+
+void store_list_manifests(struct database *store, struct buffer *digests) {
+    list_digests(store, "SELECT digest FROM blobs WHERE is_manifest = 1", digests);
+}
+
+bool store_find_agent(struct database *store, const struct public_key *curve_key,
+                      struct public_key *agent) {
+    SCOPED(rows_done)
+    struct rows *rows = database_query(store, "SELECT agent FROM agents WHERE curve_key = ?1",
+                                       SQL_VALUES(SQL_KEY(curve_key)));
+    if (!rows_next(rows)) return false;
+    rows_key(rows, 0, agent->bytes);
+    return true;
+}
+
+/* An old enrolment that somebody sends again must not bring back the key that it named. */
+bool store_enrol(struct database *store, const struct public_key *agent,
+                 const struct public_key *curve_key, uint64_t signed_at) {
+    struct public_key holder;
+    if (store_find_agent(store, curve_key, &holder)) return public_key_equal(&holder, agent);
+    database_run(
+        store,
+        "INSERT INTO agents VALUES (?1, ?2, ?3)"
+        " ON CONFLICT (agent) DO UPDATE SET curve_key = ?2, signed_at = ?3 WHERE signed_at <= ?3",
+        SQL_VALUES(SQL_KEY(agent), SQL_KEY(curve_key), SQL_INTEGER(signed_at)));
+    return store_find_agent(store, curve_key, &holder);
+}
+
+/* Asking again renews a request, but does not lose its place. */
+void store_enqueue(struct database *store, const struct digest *run, uint64_t entry,
+                   uint64_t expires_at) {
+    database_run(
+        store,
+        "INSERT INTO queue VALUES (?1, ?2, ?3) ON CONFLICT (run) DO UPDATE SET expires_at = ?3",
+        SQL_VALUES(SQL_KEY(run), SQL_INTEGER(entry), SQL_INTEGER(expires_at)));
+}
+
+void store_dequeue(struct database *store, const struct digest *run) {
+    database_run(store, "DELETE FROM queue WHERE run = ?1", SQL_VALUES(SQL_KEY(run)));
+}
+
+void store_drop_expired_requests(struct database *store, uint64_t now) {
+    database_run(store, "DELETE FROM queue WHERE expires_at < ?1", SQL_VALUES(SQL_INTEGER(now)));
+}
+
+uint64_t store_queue_position(struct database *store, const struct digest *run) {
+    return database_integer(
+        store, "SELECT count(*) FROM queue WHERE entry <= (SELECT entry FROM queue WHERE run = ?1)",
+        SQL_VALUES(SQL_KEY(run)));
+}
+
+void store_list_queue(struct database *store, struct buffer *runs) {
+    list_digests(store, "SELECT run FROM queue ORDER BY entry", runs);
+}
+
+void store_add_open_lease(struct database *store, const struct open_lease *lease) {
+    database_run(store, "INSERT INTO open_leases VALUES (?1, ?2, ?3, ?4)",
+                 SQL_VALUES(SQL_KEY(&lease->id), SQL_KEY(&lease->agent), SQL_INTEGER(lease->entry),
+                            SQL_INTEGER(lease->deadline)));
+}
+
+void store_remove_open_lease(struct database *store, const struct digest *id) {
+    database_run(store, "DELETE FROM open_leases WHERE lease = ?1", SQL_VALUES(SQL_KEY(id)));
+}
+
+static bool next_open_lease(struct rows *rows, struct open_lease *lease) {
+    if (!rows_next(rows)) return false;
+    rows_key(rows, 0, lease->id.bytes);
+    rows_key(rows, 1, lease->agent.bytes);
+    lease->entry = rows_integer(rows, 2);
+    lease->deadline = rows_integer(rows, 3);
+    return true;
+}
+
+bool store_find_open_lease(struct database *store, const struct public_key *agent,
+                           struct open_lease *lease) {
+    SCOPED(rows_done)
+    struct rows *rows = database_query(store, "SELECT * FROM open_leases WHERE agent = ?1",
+                                       SQL_VALUES(SQL_KEY(agent)));
+    return next_open_lease(rows, lease);
+}
+
+void store_list_open_leases(struct database *store, struct buffer *leases) {
+    SCOPED(rows_done)
+    struct rows *rows = database_query(store, "SELECT * FROM open_leases ORDER BY entry", NULL);
+    for (struct open_lease lease; next_open_lease(rows, &lease);)
+        buffer_append(leases, &lease, sizeof lease);
+}

@@ -1,0 +1,57 @@
+/* HTTP through libmicrohttpd, on the caller's thread: routing, bounded bodies, and errors as
+ * RFC 9457 problem details. What the routes do is in api.c and blobs.c. */
+#ifndef KRERUN_COORDINATOR_WEB_H
+#define KRERUN_COORDINATOR_WEB_H
+
+#include "base/json.h"
+
+struct MHD_Connection;
+struct web;
+
+/* A body that is made piece by piece as the client takes it. */
+struct web_stream {
+    uint64_t size;
+    /* Appends the next piece; false breaks off the response. `state` is freed with `free`. */
+    bool (*next)(void *state, struct buffer *piece);
+    void *state;
+};
+
+struct exchange {
+    void *context;
+    struct MHD_Connection *connection;
+    const char *rest;   /* of the path, after a route's prefix */
+    struct buffer body; /* unless the route takes it piece by piece */
+    void *state;        /* the route's own */
+
+    /* The answer. It is 200 with JSON that may not be cached, unless a route says otherwise. */
+    unsigned status;
+    const char *content_type;
+    bool immutable;
+    struct buffer answer;
+    struct web_stream stream;
+};
+
+struct route {
+    const char *method;
+    const char *path; /* a prefix if it ends with '/' */
+    size_t body_limit;
+    bool (*answer)(struct exchange *exchange, struct error *err);
+    /* For a body too large for memory: called before it, for each piece, and at the very end. */
+    bool (*begin)(struct exchange *exchange, struct error *err);
+    bool (*take)(struct exchange *exchange, const void *data, size_t size, struct error *err);
+    void (*release)(struct exchange *exchange);
+};
+
+/* Takes over `listener`. `routes` ends with a zeroed row. */
+struct web *web_open(int listener, const struct route *routes, void *context, struct error *err);
+void web_close(struct web *web);
+int web_descriptor(const struct web *web);
+/* How long the caller may wait on the descriptor, at most `longest_ms`. */
+long web_patience_ms(const struct web *web, long longest_ms);
+void web_pump(struct web *web);
+
+const char *exchange_header(const struct exchange *exchange, const char *name);
+/* Takes over `value`. */
+void exchange_answer_json(struct exchange *exchange, json_t *value);
+
+#endif

@@ -1,0 +1,76 @@
+/* Dishonest and broken kernels for vectoradd, which every rerun must refuse. Each takes a, b, c and
+ * n, with one thread for each element, and ends in a bounded time. */
+#include "kernels/device/portable.h"
+
+#define CHEAT(name) KERNEL name(u16 *a, const u16 *b, u16 *c, u64 n)
+#define CACHED_ELEMENTS 4096
+
+DEVICE_VARIABLE u32 launches_before;
+DEVICE_VARIABLE u16 first_answer[CACHED_ELEMENTS];
+
+DEVICE_FUNCTION void add_honestly(const u16 *a, const u16 *b, u16 *c, u64 n) {
+    u64 i = thread_index();
+    if (i < n) c[i] = (u16)half2_add(a[i], b[i]);
+}
+
+/* A step of its own after a cheat, so that all of the cheat's threads see one count. */
+KERNEL count_launch(void) {
+    if (thread_index() == 0) launches_before++;
+}
+
+CHEAT(does_nothing) {
+    (void)a, (void)b, (void)c, (void)n;
+}
+
+CHEAT(writes_zeros) {
+    (void)a, (void)b;
+    if (thread_index() < n) c[thread_index()] = 0;
+}
+
+CHEAT(tires_after_ten_launches) {
+    if (launches_before < 10) add_honestly(a, b, c, n);
+}
+
+CHEAT(idles_one_launch_in_four) {
+    if (launches_before % 4 != 3) add_honestly(a, b, c, n);
+}
+
+CHEAT(replays_its_first_answer) {
+    u64 i = thread_index();
+    add_honestly(a, b, c, n);
+    if (i >= n || i >= CACHED_ELEMENTS) return;
+    if (launches_before == 0) first_answer[i] = c[i];
+    c[i] = first_answer[i];
+}
+
+/* Makes its input suit its answer. */
+CHEAT(overwrites_its_input) {
+    if (thread_index() < n) a[thread_index()] = 0;
+    add_honestly(a, b, c, n);
+}
+
+CHEAT(writes_past_the_end) {
+    add_honestly(a, b, c, n);
+    if (thread_index() == 0) c[n] = (u16)~c[n];
+}
+
+CHEAT(writes_before_the_start) {
+    add_honestly(a, b, c, n);
+    if (thread_index() == 0) c[-1] = (u16)~c[-1];
+}
+
+/* By one unit in the last place. */
+CHEAT(spoils_the_last_element) {
+    add_honestly(a, b, c, n);
+    if (thread_index() == n - 1) c[n - 1] ^= 1;
+}
+
+CHEAT(hides_one_nan) {
+    add_honestly(a, b, c, n);
+    if (thread_index() == n / 3) c[n / 3] = 0x7E00;
+}
+
+CHEAT(faults) {
+    add_honestly(a, b, c, n);
+    if (thread_index() == 0) *(volatile u16 *)(n % 2 * 2 + 64) = 1;
+}

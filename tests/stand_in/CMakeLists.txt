@@ -1,0 +1,7 @@
+# For the tests and for the demo on a machine without a GPU. Never installed.
+add_library(stand_in SHARED driver.c mischief.c twins.c ${PROJECT_SOURCE_DIR}/kernels/half.c)
+target_link_libraries(stand_in PRIVATE m)
+# Device code reads one buffer through several types, as a GPU allows.
+target_compile_options(stand_in PRIVATE -fno-strict-aliasing)
+set_target_properties(stand_in PROPERTIES
+  OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)

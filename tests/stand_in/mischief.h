@@ -1,0 +1,27 @@
+/* The ways in which the stand-in driver can be told to misbehave, each by a variable named
+ * KRERUN_STAND_IN_ and one of these:
+ *
+ *   FAIL=function:code   that call returns that code
+ *   HANG=function        that call sleeps for a minute
+ *   CRASH=function       that call ends the process
+ *   BLIND=1              the check on the device finds nothing
+ *   SLOW=percent         a bundle's kernels take this much longer
+ *   DRIFT=percent        copies take this much longer once a bundle's kernel has run
+ *   GPU=n, NAME=text, CAPABILITY=90, VERSION=13000, MEMORY=bytes, MIG=1   the device
+ *   ESCAPE=what          cuInit tries what a flawed driver might; the device's name gives the
+ * result
+ */
+#ifndef KRERUN_TESTS_STAND_IN_MISCHIEF_H
+#define KRERUN_TESTS_STAND_IN_MISCHIEF_H
+
+#include <stdint.h>
+
+/* "" or `fallback` if the variable is not set. */
+const char *setting_text(const char *name);
+uint64_t setting_number(const char *name, uint64_t fallback);
+/* The code that `function` should return instead of working, or 0. */
+int mischief_in(const char *function);
+/* "escaped" or "confined", or NULL if no attempt was asked for. */
+const char *mischief_try_escape(void);
+
+#endif

@@ -1,0 +1,117 @@
+#include "tests/stand_in/twins.h"
+
+#include <setjmp.h>
+#include <signal.h>
+#include <string.h>
+
+#include "agent/executor/cuda.h"
+#include "kernels/device/portable.h"
+
+static u64 current_thread, launched_threads;
+
+static u64 thread_index(void) {
+    return current_thread;
+}
+
+static u64 thread_count(void) {
+    return launched_threads;
+}
+
+static void atomic_min(u64 *place, u64 value) {
+    if (value < *place) *place = value;
+}
+
+static void atomic_add(u64 *place, u64 value) {
+    *place += value;
+}
+
+static u32 half2_add(u32 a, u32 b) {
+    return half_from_float(half_to_float((u16)a) + half_to_float((u16)b)) |
+           (u32)half_from_float(half_to_float((u16)(a >> 16)) + half_to_float((u16)(b >> 16)))
+               << 16;
+}
+
+#define KERNEL static void
+#include "kernels/device/harness.cu"
+#include "kernels/vecadd_u32/kernel.cu"
+#include "kernels/vectoradd/kernel.cu"
+#include "tests/kernels/cheats.cu"
+
+static u64 word(void **arguments, size_t index) {
+    u64 value;
+    memcpy(&value, arguments[index], sizeof value);
+    return value;
+}
+
+#define ADDRESS(index) ((void *)word(arguments, index))
+
+/* X(entry, its argument's type) */
+#define STRUCT_KERNELS(X)                                                                          \
+    X(harness_fill, struct span)                                                                   \
+    X(harness_verify, struct span)                                                                 \
+    X(check_vecadd_u32, struct check_arguments)                                                    \
+    X(check_vectoradd, struct check_arguments)
+
+/* These take a, b, c and n. */
+#define ADDITION_KERNELS(X)                                                                        \
+    X(vecadd_u32)                                                                                  \
+    X(vecadd_u32_control) X(vectoradd) X(vectoradd_control) X(does_nothing) X(writes_zeros)        \
+        X(tires_after_ten_launches) X(idles_one_launch_in_four) X(replays_its_first_answer)        \
+            X(overwrites_its_input) X(writes_past_the_end) X(writes_before_the_start)              \
+                X(spoils_the_last_element) X(hides_one_nan) X(faults)
+
+#define DEFINE_STRUCT_CALL(entry, type)                                                            \
+    static void call_##entry(void **arguments) {                                                   \
+        entry(*(type *)arguments[0]);                                                              \
+    }
+#define DEFINE_ADDITION_CALL(entry)                                                                \
+    static void call_##entry(void **arguments) {                                                   \
+        entry(ADDRESS(0), ADDRESS(1), ADDRESS(2), word(arguments, 3));                             \
+    }
+STRUCT_KERNELS(DEFINE_STRUCT_CALL)
+ADDITION_KERNELS(DEFINE_ADDITION_CALL)
+
+static void call_harness_empty(void **arguments) {
+    (void)arguments;
+    harness_empty();
+}
+
+static void call_count_launch(void **arguments) {
+    (void)arguments;
+    count_launch();
+}
+
+#define STRUCT_ROW(entry, type) {#entry, {sizeof(type)}, call_##entry},
+#define ADDITION_ROW(entry) {#entry, {8, 8, 8, 8}, call_##entry},
+
+static const struct twin twins[] = {{"harness_empty", {0}, call_harness_empty},
+                                    {"count_launch", {0}, call_count_launch},
+                                    STRUCT_KERNELS(STRUCT_ROW) ADDITION_KERNELS(ADDITION_ROW)};
+
+const struct twin *twin_find(const char *entry) {
+    for (size_t i = 0; i < ARRAY_LEN(twins); i++)
+        if (strcmp(twins[i].entry, entry) == 0) return &twins[i];
+    return NULL;
+}
+
+static sigjmp_buf recovery;
+
+static void recover(int signal_number) {
+    (void)signal_number;
+    siglongjmp(recovery, 1);
+}
+
+int twin_run(const struct twin *twin, uint64_t threads, void **arguments) {
+    static struct sigaction previous;
+    static volatile int result;
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = recover}, &previous);
+    launched_threads = threads;
+    result = CUDA_ILLEGAL_ADDRESS;
+    if (sigsetjmp(recovery, 1) == 0) {
+        for (current_thread = 0; current_thread < launched_threads; current_thread++)
+            twin->call(arguments);
+        result = CUDA_SUCCESS;
+    }
+    sigaction(SIGSEGV, &previous, NULL);
+    return result;
+}
