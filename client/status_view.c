@@ -131,6 +131,9 @@ static void print_reruns(const json_t *status) {
         if (json_at(item, "device") && !json_equal(json_at(item, "device.hardware.product"),
                                                    json_at(status, "claim.hardware.product")))
             print_line("    on %s", json_text_at(item, "device.hardware.product"));
+        if (json_at(item, "timingReason") &&
+            !json_equal(json_at(item, "timingReason"), json_at(item, "onlyAnnotatesBecause")))
+            print_line("    %s", json_text_at(item, "timingReason"));
         if (json_at(item, "failure") && !flag_at(item, "counts"))
             print_line("    %s", json_text_at(item, "failure.message"));
         if (text_equal(json_text_at(item, "type"), "could_not_reproduce"))

@@ -107,10 +107,9 @@ static void put_fact(void *store, const char *table, const struct digest *key,
 static void list_facts(void *store, const char *table, const struct digest *group,
                        struct buffer *lines) {
     SCOPED(rows_done)
-    struct rows *rows =
-        database_query(store,
-                       "SELECT fact FROM facts WHERE kind = ?1 AND family = ?2 ORDER BY sequence",
-                       SQL_VALUES(SQL_TABLE(table), SQL_KEY(group)));
+    struct rows *rows = database_query(
+        store, "SELECT fact FROM facts WHERE kind = ?1 AND family = ?2 ORDER BY sequence",
+        SQL_VALUES(SQL_TABLE(table), SQL_KEY(group)));
     while (rows_next(rows)) {
         rows_append(rows, 0, lines);
         buffer_append_text(lines, "\n");

@@ -67,7 +67,11 @@ static bool sample_case(struct rerun *rerun, struct program *program, struct lau
     result->summary = statistics_summarize(samples);
     result->sm_mhz = telemetry_clock_mhz(&rerun->gpu->telemetry, CLOCK_SM);
     result->memory_mhz = telemetry_clock_mhz(&rerun->gpu->telemetry, CLOCK_MEMORY);
-    return inspect_witnesses(&workspace, id, result);
+    /* The driver wipes freed memory in the background, which slows a copy by a tenth. So the last
+     * calibration comes while the last case still holds its buffers. */
+    bool is_last = id->case_number + 1 == program->bundle->case_count;
+    return inspect_witnesses(&workspace, id, result) &&
+           (!is_last || timer_calibrate(&rerun->timer, &rerun->measurement->after));
 }
 
 static bool run_cases(struct rerun *rerun, const struct bundle *bundle,
@@ -113,8 +117,7 @@ static bool run_all(struct rerun *rerun, const struct bundle *bundle,
                                   program_open(&control, gpu, control_bundle) &&
                                   catch_control(rerun, &control, 0);
     return measurement->control_caught && timer_calibrate(&rerun->timer, &measurement->before) &&
-           run_cases(rerun, bundle, begin_case) &&
-           timer_calibrate(&rerun->timer, &measurement->after) && catch_control(rerun, &control, 1);
+           run_cases(rerun, bundle, begin_case) && catch_control(rerun, &control, 1);
 }
 
 void rerun_bundle(struct gpu *gpu, const struct bundle *bundle, void (*begin_case)(size_t index),

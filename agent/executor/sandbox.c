@@ -34,6 +34,7 @@ static const struct {
     {"/lib", ACCESS_READ},
     {"/lib64", ACCESS_READ},
     {"/etc/ld.so.cache", ACCESS_READ},
+    {"/etc/nvidia", ACCESS_READ},
     {"/sys", ACCESS_READ},
     {"/proc", ACCESS_READ},
     {"/dev/urandom", ACCESS_READ},
@@ -214,12 +215,24 @@ static int add_conditional_rules(scmp_filter_ctx filter) {
     return result;
 }
 
+/* The driver tries these as it starts, and carries on only if they fail as they do for any user. */
+static int add_ordinary_refusals(scmp_filter_ctx filter) {
+    static const int changes[] = {SCMP_SYS(unlink),    SCMP_SYS(unlinkat), SCMP_SYS(symlink),
+                                  SCMP_SYS(symlinkat), SCMP_SYS(mkdir),    SCMP_SYS(mkdirat)};
+    int result =
+        seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOENT), SCMP_SYS(connect), 0); /* to MPS */
+    for (size_t i = 0; result == 0 && i < ARRAY_LEN(changes); i++)
+        result = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EACCES), changes[i], 0);
+    return result;
+}
+
 static int confine_calls(const struct cuda *cuda) {
     (void)cuda;
     if (prctl(PR_GET_SECCOMP) < 0) return ENOSYS;
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
     if (!filter) return ENOSYS;
     int result = add_conditional_rules(filter);
+    if (result == 0) result = add_ordinary_refusals(filter);
     for (size_t i = 0; result == 0 && i < ARRAY_LEN(allowed_calls); i++) {
         int call = seccomp_syscall_resolve_name(allowed_calls[i]);
         if (call >= 0)
