@@ -1,6 +1,8 @@
 /* krerun-agent check: runs a bundle here and signs a receipt, with no server. */
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "agent/commands.h"
 #include "agent/membership.h"
@@ -85,10 +87,28 @@ static bool conclude(const struct cli_call *call, const struct measurement *meas
                          digest_hex(&measurement->seed).text);
 }
 
+/* Before the measurement, which may be long. Only a receipt is ever replaced, and so never a key.
+ */
+static bool check_output(const char *path, struct error *err) {
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return (path_is_folder(path_parent(path).text) &&
+                access(path_parent(path).text, W_OK) == 0) ||
+               FAIL(err, ERR_USAGE, "Name a file in a folder that exists and is writable.",
+                    "--output: cannot write %s", path);
+    SCOPED(statement_free) struct statement earlier = {0};
+    bool holds_something = S_ISDIR(status.st_mode) || status.st_size > 0;
+    return !holds_something ||
+           (statement_open_file(path, &earlier, err) && earlier.kind == STATEMENT_CHECK) ||
+           FAIL(err, ERR_USAGE, "Name a new file, or an earlier receipt.",
+                "--output: %s exists and is not a receipt", path);
+}
+
 static bool read_options(const struct cli_call *call, struct supervision *supervision,
                          struct digest *seed, struct error *err) {
     const char *given = cli_value(call, "seed");
     *seed = digest_random();
+    if (cli_value(call, "output") && !check_output(cli_value(call, "output"), err)) return false;
     if (given && !hex_decode(given, strlen(given), seed->bytes, DIGEST_SIZE))
         return FAIL(err, ERR_USAGE,
                     "Copy it from the failure's message or from `krerun status --json`.",

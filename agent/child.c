@@ -14,6 +14,7 @@
 #include "base/clock.h"
 
 #define POLL_MS 100
+#define DRAIN_MS 30000
 /* A process that is stuck in the driver cannot even be killed, and must not hold us for ever. */
 #define REAP_PATIENCE_MS 10000
 
@@ -69,9 +70,11 @@ bool child_start(struct child *child, char *const *arguments, struct error *err)
 static enum child_outcome transfer(struct child *child, uint8_t *data, size_t size, bool sending) {
     for (size_t done = 0; done < size;) {
         if (child->keep_going && !child->keep_going(child->context)) return CHILD_CANCELLED;
-        if (clock_monotonic_ms() > child->deadline_ms) return CHILD_LATE;
         struct pollfd wait = {.fd = child->socket, .events = sending ? POLLOUT : POLLIN};
-        if (poll(&wait, 1, POLL_MS) <= 0) continue;
+        /* What it has already sent is read first: the delay may have been ours. */
+        bool ready = poll(&wait, 1, POLL_MS) > 0;
+        if (clock_monotonic_ms() > child->deadline_ms + (ready ? DRAIN_MS : 0)) return CHILD_LATE;
+        if (!ready) continue;
         ssize_t moved =
             sending ? send(child->socket, data + done, size - done, MSG_DONTWAIT | MSG_NOSIGNAL)
                     : recv(child->socket, data + done, size - done, MSG_DONTWAIT);

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/console.h"
+#include "base/stop.h"
 
 #define FIRST_RETRY_MS 250
 #define LONGEST_RETRY_MS 30000
@@ -79,6 +80,7 @@ const struct error *link_trouble(const struct link *link) {
 }
 
 static enum link_event retry_later(struct link *link, const struct error *trouble) {
+    if (stop_requested()) return LINK_QUIET;
     if (link->up || !text_equal(trouble->message, link->trouble.message))
         print_event("%s; trying again", trouble->message);
     link->trouble = *trouble;

@@ -6,6 +6,8 @@
 #define CURVE_KEY_NAME "agent-curve.key"
 #define PINS_NAME "network.json"
 #define PINS_LIMIT KIB(64)
+/* An agent that is reconnecting may also be minding a job. */
+#define DESCRIPTION_SECONDS 10
 
 static const struct field pins_fields[] = {
     FIELD_CONSTANT("format", "krerun-pins"),
@@ -70,10 +72,12 @@ bool pins_write(const char *state, const struct pins *pins, struct error *err) {
 
 bool pins_fetch(struct http_client *http, struct pins *pins, struct transport *transport,
                 struct error *err) {
-    json_auto_t *description = http_send_for_json(
-        http,
-        &(struct http_request){.path = API_PREFIX "/network", .limit = NETWORK_DESCRIPTION_LIMIT},
-        err);
+    json_auto_t *description =
+        http_send_for_json(http,
+                           &(struct http_request){.path = API_PREFIX "/network",
+                                                  .limit = NETWORK_DESCRIPTION_LIMIT,
+                                                  .seconds = DESCRIPTION_SECONDS},
+                           err);
     if (!description) err->code = ERR_ENVIRONMENT;
     if (!description || !network_read_description(description, &pins->network, transport, err))
         return false;

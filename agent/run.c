@@ -208,7 +208,7 @@ static bool examine_machine(const struct cli_call *call, struct volunteer *volun
                     "code read this user's files");
     print_event("serving %s with %s (driver %s) as key %s", volunteer->membership.pins.url,
                 device->hardware.product, device->driver_version,
-                public_key_short(key_public(volunteer->membership.key)).text);
+                public_key_text(key_public(volunteer->membership.key)).text);
     return true;
 }
 

@@ -169,7 +169,7 @@ int cli_main(const struct cli_program *program, int argc, char **argv) {
     if (ok && (fflush(stdout) != 0 || ferror(stdout)))
         ok = FAIL(&err, ERR_ENVIRONMENT, "Check the disk or the pipe that receives it.",
                   "cannot write the result to standard output");
-    if (!ok) print_error(program->name, &err);
+    if (!ok) print_failure(program->name, &err);
     return ok ? 0 : error_exit_code(&err);
 }
 

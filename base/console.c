@@ -46,7 +46,7 @@ void print_json(const json_t *value) {
     fflush(stdout);
 }
 
-void print_error(const char *program, const struct error *err) {
+void print_failure(const char *program, const struct error *err) {
     print_progress("%s: %s", program, err->message);
     if (err->remedy[0]) print_progress("  %s", err->remedy);
 }

@@ -12,6 +12,6 @@ void print_progress(const char *format, ...) PRINTF_LIKE(1, 2);
 void print_event(const char *format, ...) PRINTF_LIKE(1, 2);
 
 void print_json(const json_t *value);
-void print_error(const char *program, const struct error *err);
+void print_failure(const char *program, const struct error *err);
 
 #endif

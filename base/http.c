@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/files.h"
+#include "base/stop.h"
 #include "base/text.h"
 
 #define CONNECT_SECONDS 10L
@@ -87,7 +88,7 @@ static int ask_to_go_on(void *context, curl_off_t to_receive, curl_off_t receive
                         curl_off_t to_send, curl_off_t sent) {
     (void)to_receive, (void)received, (void)to_send, (void)sent;
     const struct http_request *request = ((struct transfer *)context)->request;
-    return request->keep_going && !request->keep_going(request->context);
+    return stop_requested() || (request->keep_going && !request->keep_going(request->context));
 }
 
 /* A packaged libcurl knows only the place where its own distribution keeps certificates. */
@@ -116,6 +117,7 @@ static CURLcode perform(CURL *curl, const char *url, struct transfer *transfer) 
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT, request->seconds);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, SLOWEST_BYTES_PER_SECOND);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, SLOW_SECONDS);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_piece);

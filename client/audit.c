@@ -14,7 +14,6 @@
 
 #define SHOWN_PROBLEMS 20
 
-/* Read before the checkpoint, so that a growing log has every entry that the levels rest on. */
 static bool read_served_levels(const struct cli_call *call, struct auditor *auditor,
                                struct error *err) {
     const struct log_source *source = auditor->source;
@@ -28,32 +27,39 @@ static bool read_served_levels(const struct cli_call *call, struct auditor *audi
         if (status || err->code != ERR_NOT_FOUND) return status != NULL;
     }
     buffer_scoped text = {0};
-    if (!log_source_read(source, LOG_LEVELS_PATH, API_ANSWER_LIMIT, &text, err))
-        return err->code == ERR_NOT_FOUND;
+    if (!log_source_read(source, LOG_LEVELS_PATH, API_ANSWER_LIMIT, &text, err)) {
+        if (err->code == ERR_TOO_LARGE)
+            print_progress(LOG_LEVELS_PATH
+                           " is too large to compare; --run compares one run with a coordinator.");
+        return err->code == ERR_NOT_FOUND || err->code == ERR_TOO_LARGE;
+    }
     auditor->served_is_complete = true;
     auditor->served = json_parse(text.data, text.size, err);
-    return (json_is_array(json_at(auditor->served, "runs")) &&
-            json_count_at(auditor->served, "treeSize")) ||
+    return json_is_array(json_at(auditor->served, "runs")) ||
            FAIL(err, ERR_FALSE,
                 "Fetch or export the log again, or remove that file to audit without it.",
                 LOG_LEVELS_PATH " is not a list of levels");
 }
 
-static bool read_head(const struct auditor *auditor, struct tree_head *head, struct error *err) {
-    buffer_scoped note = {0};
-    if (!log_source_need(auditor->source, LOG_CHECKPOINT_PATH, CHECKPOINT_LIMIT, &note, err))
+/* The levels are read between two checkpoints. So a log that is growing has every entry that they
+ * rest on, and a coordinator cannot pass off the levels of an earlier day. */
+static bool read_head_and_levels(const struct cli_call *call, struct auditor *auditor,
+                                 struct tree_head *head, struct error *err) {
+    struct tree_head before;
+    if (!log_read_head(auditor->source, &auditor->log_key, &before, err) ||
+        !read_served_levels(call, auditor, err) ||
+        !log_read_head(auditor->source, &auditor->log_key, head, err))
         return false;
-    if (!checkpoint_open(buffer_text(&note), note.size, &auditor->log_key, head, err))
-        return FAIL_WITHIN(err, "the checkpoint");
-    if (head->size == 0)
+    if (before.size == 0 || head->size < before.size)
         return FAIL(err, ERR_FALSE, "Do not trust this log.",
-                    "the log is empty, so it names no network");
-    return json_count_at(auditor->served, "treeSize") <= head->size ||
+                    "the log is empty, or shrank while it was read");
+    uint64_t basis = json_count_at(auditor->served, "treeSize");
+    return !auditor->served || (basis >= before.size && basis <= head->size) ||
            FAIL(err, ERR_FALSE,
-                "The log may be truncated. Fetch or export it again; if it stays so, do not trust "
-                "it.",
+                "The levels are stale or the log is truncated. Fetch or export it again; if it "
+                "stays so, do not trust it.",
                 "the levels shown rest on %" PRIu64 " entries, and the checkpoint has %" PRIu64,
-                json_count_at(auditor->served, "treeSize"), head->size);
+                basis, head->size);
 }
 
 /* A receipt's proof ends with a checkpoint, so either kind of file will do. */
@@ -100,8 +106,9 @@ static bool add_run_status(const struct auditor *auditor, const char *name, json
         !evidence_gather(&auditor->facts, &run, &evidence))
         return false;
     SCOPED(verdict_free) struct verdict verdict = policy_evaluate(&evidence);
-    json_object_set_new(report, "run",
-                        status_of_run(&evidence, &verdict, json_count_at(report, "treeSize")));
+    json_object_set_new(
+        report, "run",
+        status_of_run(&auditor->facts, &evidence, &verdict, json_count_at(report, "treeSize")));
     return true;
 }
 
@@ -143,8 +150,8 @@ static void print_report(const struct auditor *auditor, const json_t *report) {
     print_problems("Levels that the log does not support", auditor->wrong_levels);
     size_t runs = json_array_size(json_at(report, "runs"));
     if (!auditor->served)
-        print_line("Derived the levels of %zu run%s. There is no " LOG_LEVELS_PATH
-                   " to compare them with.",
+        print_line("Derived the levels of %zu run%s. They were not compared with any that the "
+                   "coordinator shows.",
                    runs, text_plural(runs));
     else if (json_is_true(json_at(report, "passed")))
         print_line("Derived the levels of %zu run%s. The %" PRIu64
@@ -182,7 +189,7 @@ static bool run_audit(const struct cli_call *call, struct error *err) {
         !log_source_open(&source, call->operands[0], err))
         return false;
     auditor_begin(&auditor);
-    if (!read_served_levels(call, &auditor, err) || !read_head(&auditor, &head, err) ||
+    if (!read_head_and_levels(call, &auditor, &head, err) ||
         !log_walk(&source, &head, (struct log_visitor){auditor_visit, &auditor}, err) ||
         !log_check_extends(&source, &earlier, &head, err))
         return report_broken(call, err);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "protocol/tile.h"
+#include "protocol/log_layout.h"
 
 #define BROKEN(err, ...)                                                                           \
     FAIL(err, ERR_FALSE, "Fetch or export the log again; if it stays so, do not trust it.",        \
@@ -21,6 +21,14 @@ struct walk {
     struct hash_tile edge[TILE_MAX_LEVEL + 1]; /* the partial tile of each level, perhaps empty */
     struct error failure;                      /* of a read on behalf of a merkle_source */
 };
+
+bool log_read_head(const struct log_source *source, const struct verifier_key *key,
+                   struct tree_head *head, struct error *err) {
+    buffer_scoped note = {0};
+    return log_source_need(source, LOG_CHECKPOINT_PATH, CHECKPOINT_LIMIT, &note, err) &&
+           (checkpoint_open(buffer_text(&note), note.size, key, head, err) ||
+            FAIL_WITHIN(err, "the checkpoint"));
+}
 
 static bool read_hashes(const struct walk *walk, unsigned level, uint64_t index,
                         struct hash_tile *out, struct error *err) {

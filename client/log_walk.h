@@ -4,7 +4,7 @@
 #define KRERUN_CLIENT_LOG_WALK_H
 
 #include "client/log_source.h"
-#include "protocol/merkle.h"
+#include "protocol/checkpoint.h"
 
 /* Called for each entry in order. Returning false ends the walk with that error. */
 struct log_visitor {
@@ -13,6 +13,9 @@ struct log_visitor {
     void *context;
 };
 
+/* Reads the checkpoint and checks its signature. */
+bool log_read_head(const struct log_source *source, const struct verifier_key *key,
+                   struct tree_head *head, struct error *err);
 bool log_walk(const struct log_source *source, const struct tree_head *head,
               struct log_visitor visitor, struct error *err);
 /* Checks that the log at `head` begins with the log at `old`. */

@@ -139,6 +139,8 @@ static bool run_publish(const struct cli_call *call, struct error *err) {
         return false;
     json_auto_t *status = remote_run_status(remote.http, digest_text(&facts->run).text, err);
     if (!status) return false;
+    if (!text_equal(json_text_at(status, "title"), facts->title))
+        print_progress("The run keeps the title that it was first published with.");
     if (cli_flag(call, "json")) {
         json_auto_t *result =
             json_pack("{s:s, s:s, s:I, s:b, s:s}", "run", digest_text(&facts->run).text, "bundle",

@@ -39,14 +39,14 @@ static bool goal_is_reached(const struct watch *watch) {
            level_named(json_text_at(watch->status, "level")) >= watch->goal;
 }
 
-/* The latest rerun since the request that has this value, or NULL. */
-static const json_t *find_rerun(const struct watch *watch, const char *key, const char *value) {
+/* The latest rerun after an entry that has this value, or NULL. */
+static const json_t *find_rerun(const struct watch *watch, uint64_t after, const char *key,
+                                const char *value) {
     const json_t *found = NULL;
     size_t i;
     json_t *rerun;
     json_array_foreach (json_at(watch->status, "reruns"), i, rerun)
-        if (json_count_at(rerun, "entry") > watch->request_entry &&
-            text_equal(json_text_at(rerun, key), value))
+        if (json_count_at(rerun, "entry") > after && text_equal(json_text_at(rerun, key), value))
             found = rerun;
     return found;
 }
@@ -57,8 +57,13 @@ static bool wait_is_over(const struct watch *watch) {
     if (goal_is_reached(watch)) return true;
     if (json_array_size(json_at(queue, "running"))) return false;
     if (!json_count_at(queue, "position")) return true;
-    if (watch->goal != LEVEL_REPORTED) return json_is_true(json_at(watch->status, "disputed"));
-    return !json_count_at(queue, "agentsMatching") && find_rerun(watch, "state", "answered");
+    if (watch->goal != LEVEL_REPORTED)
+        return !json_is_true(json_at(watch->status, "canRise")) &&
+               !json_count_at(queue, "agentsMatching");
+    if (json_count_at(queue, "agentsMatching")) return false;
+    return json_count_at(queue, "agentsOnline") ||
+           json_is_true(json_at(watch->status, "disputed")) ||
+           find_rerun(watch, watch->request_entry, "state", "answered");
 }
 
 /* Returns whether there was any. */
@@ -113,31 +118,39 @@ static bool follow(struct http_client *http, struct watch *watch, struct error *
 }
 
 static bool conclude(const struct watch *watch, struct error *err) {
-    static const char see_above[] = "Its status gives the reasons.";
+    static const char see_status[] = "Its status gives the reasons.";
     if (goal_is_reached(watch)) return true;
     if (json_is_true(json_at(watch->status, "disputed")))
-        return FAIL(err, ERR_FALSE, see_above, "the run is disputed");
+        return FAIL(err, ERR_FALSE, see_status, "the run is disputed");
     if (watch->goal != LEVEL_REPORTED)
-        return FAIL(err, ERR_FALSE, see_above, "the request ended before the run was %s",
+        return FAIL(err, ERR_FALSE, see_status, "the run did not become %s",
                     level_names[watch->goal]);
-    const json_t *failed = find_rerun(watch, "type", "could_not_reproduce");
+    /* If the agents online had nothing to add, their earlier reruns are the answer. */
+    uint64_t after =
+        find_rerun(watch, watch->request_entry, "state", "answered") ? watch->request_entry : 0;
+    buffer_scoped queue = {0};
+    describe_queue(json_at(watch->status, "queue"), &queue);
+    const json_t *failed = find_rerun(watch, after, "type", "could_not_reproduce");
     if (failed)
-        return FAIL(err, ERR_FALSE, see_above, "the kernel failed in a rerun: %s",
+        return FAIL(err, ERR_FALSE, see_status, "the kernel failed in a rerun: %s",
                     json_text_at(failed, "failure.message"));
-    if (find_rerun(watch, "type", "regression_observed") &&
-        !find_rerun(watch, "type", "reproduced"))
-        return FAIL(err, ERR_FALSE, see_above,
+    if (find_rerun(watch, after, "type", "regression_observed") &&
+        !find_rerun(watch, after, "type", "reproduced"))
+        return FAIL(err, ERR_FALSE, see_status,
                     "the kernel was slower than claimed in every comparable rerun");
-    if (find_rerun(watch, "correctness", "passed")) return true;
-    const json_t *unable = find_rerun(watch, "correctness", "not_run");
-    if (!unable)
+    if (find_rerun(watch, after, "correctness", "passed")) {
+        if (!after) print_progress("No agent that is online can add to the earlier reruns.");
+        return true;
+    }
+    const json_t *unable = find_rerun(watch, after, "correctness", "not_run");
+    if (!json_count_at(watch->status, "queue.position"))
         return FAIL(err, ERR_ENVIRONMENT, "Request it again.",
                     "the request expired without a rerun");
     return FAIL(err, ERR_ENVIRONMENT,
                 "The request stays queued for other agents. If the bundle is at fault, publish it "
                 "again or mend it.",
                 "no agent that is online could run it: %s",
-                json_text_at(unable, "failure.message"));
+                unable ? json_text_at(unable, "failure.message") : buffer_text(&queue));
 }
 
 static bool read_options(const struct cli_call *call, struct watch *watch, bool *waits,

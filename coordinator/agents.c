@@ -22,7 +22,7 @@ static void describe_standing(struct journal *journal, const struct presence *pr
     struct member_fact member;
     struct digest key = fact_key_of(&presence->peer.agent);
     facts_get(&journal->facts, &member_table, &key, &member);
-    if (member.revoked_at)
+    if (member.revocation_count)
         TEXT_COPY(reply->text, "this key is revoked, and gets no jobs");
     else if (presence->device.simulated && !journal->network.genesis.sandbox)
         TEXT_COPY(reply->text, "a simulated device gets no jobs outside a sandbox");

@@ -120,7 +120,8 @@ static bool get_run(struct exchange *exchange, struct error *err) {
     bool found = ledger_find_run(&journal->facts, exchange->rest, &run, err);
     if (found && evidence_gather(&journal->facts, &run, &evidence)) {
         SCOPED(verdict_free) struct verdict verdict = policy_evaluate(&evidence);
-        json_t *status = status_of_run(&evidence, &verdict, store_log_size(journal->store));
+        json_t *status =
+            status_of_run(&journal->facts, &evidence, &verdict, store_log_size(journal->store));
         json_object_set_new(status, "queue",
                             scheduler_describe(exchange->context, &evidence, &verdict));
         exchange_answer_json(exchange, status);

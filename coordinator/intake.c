@@ -101,13 +101,16 @@ static void requeue_after_revocation(struct journal *journal, uint64_t entry) {
     }
 }
 
-static void settle_lease(struct journal *journal, const struct statement *attestation) {
+static void settle_lease(struct journal *journal, const struct statement *attestation,
+                         uint64_t entry) {
     struct digest lease;
     digest_parse(json_text_at(attestation->body, "lease"), &lease);
     store_remove_open_lease(journal->store, &lease);
     SCOPED(evidence_free) struct evidence evidence = {0};
     if (!evidence_gather(&journal->facts, &attestation->subject, &evidence)) return;
     SCOPED(verdict_free) struct verdict verdict = policy_evaluate(&evidence);
+    /* A late answer may come after the run has left the queue. */
+    if (demand_needs_follow_up(&evidence, &verdict)) enqueue(journal, &attestation->subject, entry);
     if (demand_is_met(&evidence, &verdict)) store_dequeue(journal->store, &attestation->subject);
 }
 
@@ -115,7 +118,7 @@ static bool follow_up(struct journal *journal, const struct statement *statement
                       struct error *err) {
     if (statement->kind == STATEMENT_REQUEST) enqueue(journal, &statement->subject, entry);
     if (statement->kind == STATEMENT_REVOCATION) requeue_after_revocation(journal, entry);
-    if (statement->kind == STATEMENT_ATTESTATION) settle_lease(journal, statement);
+    if (statement->kind == STATEMENT_ATTESTATION) settle_lease(journal, statement, entry);
     return statement->kind != STATEMENT_CLAIM ||
            admit_claimed_bundle(journal, &statement->subject, err);
 }

@@ -43,7 +43,11 @@ bool log_file_read(struct journal *journal, const char *path, struct log_file *f
     }
     if (text_equal(path, LOG_LEVELS_PATH)) {
         json_auto_t *levels = status_of_all_runs(&journal->facts, store_log_size(journal->store));
-        json_append_indented(out, levels);
+        /* Strangers write the titles, and must not be able to swell this file with them. */
+        size_t i;
+        json_t *run;
+        json_array_foreach (json_at(levels, "runs"), i, run) json_object_del(run, "title");
+        json_append_compact(out, levels);
         return true;
     }
     file->immutable = true;

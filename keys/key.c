@@ -85,6 +85,7 @@ bool public_key_parse(const char *text, struct public_key *key, struct error *er
         return true;
     /* The text is not repeated, in case somebody pasted a secret key. */
     return FAIL(err, ERR_USAGE,
-                "Use the 64 hex digits that `krerun-agent join` or `krerun keygen` printed.",
-                "that is not an Ed25519 public key");
+                "Use the 64 hex digits that `krerun-agent join` or `krerun keygen` printed.", "%s",
+                strlen(text) == 2 * (size_t)KEY_SIZE ? "that is not an Ed25519 public key"
+                                                     : "a public key has exactly 64 hex digits");
 }

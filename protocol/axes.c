@@ -76,10 +76,12 @@ json_t *axes_json_from_text(const char *text, struct error *err) {
         TEXT_FORMAT(name, "%.*s", (int)name_length, at);
         uint64_t value;
         if (name_length == length || json_object_get(object, name) ||
-            !text_to_u64(at + name_length + 1, length - name_length - 1, &value) ||
+            !text_to_u64(at + name_length + 1, length - name_length - 1, &value) || value == 0 ||
             json_object_set_new(object, name, json_real((double)value)) != 0) {
-            error_set(err, ERR_USAGE, "Write it as size=1024, or m=64,n=256 for several axes.",
-                      "'%.80s' is not a case", text);
+            error_set(
+                err, ERR_USAGE,
+                "Write it as size=1024, or m=64,n=256 for several axes, with values from 1 up.",
+                "'%.80s' is not a case", text);
             return NULL;
         }
         at += length;

@@ -116,11 +116,13 @@ static bool read_hardware(const struct claim *claim, struct hardware *hardware, 
     hardware->memory_bytes = json_count_at(claim->environment, "spec.hardware.memoryBytes");
     hardware->sm_count = json_count_at(claim->run, "spec.sourceNative.metrics.sm_count");
     hardware->mig = json_count_at(claim->run, "spec.sourceNative.metrics.mig") != 0;
-    return record_validate(hardware_fields, hardware, err) ||
-           BAD_CLAIM(
-               err,
-               "a claim names its hardware by environment.spec.hardware.product and memoryBytes, "
-               "and run.spec.sourceNative.metrics.sm_count");
+    return (text_equal(hardware->product,
+                       json_text_at(claim->environment, "spec.hardware.product")) &&
+            text_is_printable(hardware->product) &&
+            record_validate(hardware_fields, hardware, err)) ||
+           BAD_CLAIM(err, "a claim names its hardware by a short, printable "
+                          "environment.spec.hardware.product, its memoryBytes, "
+                          "and run.spec.sourceNative.metrics.sm_count");
 }
 
 bool claim_read(const struct claim *claim, struct claim_facts *facts, struct error *err) {

@@ -55,19 +55,31 @@ static bool replay_is_due(const struct evidence *evidence, const struct verdict 
     if (!verdict->blocking || verdict->disputed) return false;
     FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns)
         if (digest_equal(&rerun->fact.lease.replay_seed, &verdict->blocking->fact.seed) &&
-            ran_the_kernel(&rerun->fact) && !rerun->runner.revoked_at)
+            ran_the_kernel(&rerun->fact) && !judge_revoked_at(rerun))
             return false;
     return true;
+}
+
+static bool owner_has_more_to_say(const struct evidence *evidence, const struct verdict *verdict,
+                                  const char *owner) {
+    /* Where no time can be compared, an owner can only report a failure, and one look is enough. */
+    FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns)
+        if (!evidence->run.claim.comparable && text_equal(rerun->runner.owner, owner) &&
+            ran_the_kernel(&rerun->fact) && !judge_revoked_at(rerun) &&
+            can_have_a_voice(evidence, judge_tier(rerun), &rerun->fact.device.hardware))
+            return false;
+    const struct voice *voice = voice_find(&verdict->voices, owner);
+    if (verdict->needs_rerun_after && voice && voice->stance == STANCE_REPRODUCED)
+        voice = voice_find(&verdict->fresh_voices, owner);
+    return !voice || voice->stance == STANCE_PENDING;
 }
 
 static struct demand demand_voice(const struct evidence *evidence, const struct verdict *verdict,
                                   const char *owner) {
     struct demand demand = {.want = WANT_VOICE};
-    const struct voice *voice = verdict_find_voice(verdict, owner);
     if (replay_is_due(evidence, verdict) && !text_equal(verdict->blocking->runner.owner, owner))
         demand.replay_seed = verdict->blocking->fact.seed;
-    else if (voice && voice->stance != STANCE_PENDING &&
-             !(verdict->needs_rerun_after && voice->stance == STANCE_REPRODUCED))
+    else if (!owner_has_more_to_say(evidence, verdict, owner))
         return nothing("belongs to an owner that has given its one voice");
     /* One owner at a time, since its result decides what is needed next. */
     FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns)
@@ -80,15 +92,13 @@ struct demand demand_for(const struct evidence *evidence, const struct verdict *
                          const struct candidate *candidate) {
     const struct hardware *hardware = &candidate->device.hardware;
     if (!evidence->bundle_counts) return nothing("has no bundle to run");
-    if (candidate->member.revoked_at) return nothing("has a revoked key");
+    if (candidate->member.revocation_count) return nothing("has a revoked key");
     if (candidate->device.simulated && !evidence->sandbox) return nothing("has a simulated device");
     if (evidence->buffer_bytes > hardware->memory_bytes)
         return nothing("has too little GPU memory");
     const char *spent = why_key_is_spent(evidence, &candidate->key);
     if (spent) return nothing(spent);
-    /* Where no time can be compared, an owner has only a failure to report, and once is enough. */
-    if (can_have_a_voice(evidence, candidate->member.tier, hardware) &&
-        (evidence->run.claim.comparable || replay_is_due(evidence, verdict)))
+    if (can_have_a_voice(evidence, candidate->member.tier, hardware))
         return demand_voice(evidence, verdict, candidate->member.owner);
     return demand_annotation(evidence, &candidate->key);
 }
@@ -100,9 +110,18 @@ bool demand_request_answered(const struct evidence *evidence) {
     return false;
 }
 
-bool demand_is_met(const struct evidence *evidence, const struct verdict *verdict) {
+bool demand_needs_follow_up(const struct evidence *evidence, const struct verdict *verdict) {
     FOR_EACH_ITEM (struct voice, voice, &verdict->voices)
-        if (voice->stance == STANCE_PENDING) return false;
-    return demand_request_answered(evidence) && !replay_is_due(evidence, verdict) &&
+        if (voice->stance == STANCE_PENDING) return true;
+    /* A stranger's word of a failure changes nothing, but is worth a look if no owner has had one.
+     */
+    FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns)
+        if (correctness_blames_kernel(rerun->fact.correctness) && !verdict->voices.size)
+            return true;
+    return replay_is_due(evidence, verdict);
+}
+
+bool demand_is_met(const struct evidence *evidence, const struct verdict *verdict) {
+    return demand_request_answered(evidence) && !demand_needs_follow_up(evidence, verdict) &&
            (verdict->disputed || verdict->level == LEVEL_REPLICATED);
 }

@@ -29,6 +29,8 @@ struct demand demand_for(const struct evidence *evidence, const struct verdict *
                          const struct candidate *candidate);
 /* Whether the latest request has had a rerun that ran the kernel, to whatever end. */
 bool demand_request_answered(const struct evidence *evidence);
+/* Whether the results so far call for more reruns, whether or not anybody is asking. */
+bool demand_needs_follow_up(const struct evidence *evidence, const struct verdict *verdict);
 /* Whether no further rerun would change anything, so that the request can leave the queue. */
 bool demand_is_met(const struct evidence *evidence, const struct verdict *verdict);
 bool rerun_is_open(const struct rerun_fact *rerun);

@@ -30,11 +30,9 @@ bool evidence_gather(const struct fact_storage *facts, const struct digest *run,
         facts_get(facts, &member_table, &key, &rerun.runner);
         buffer_append(&evidence->reruns, &rerun, sizeof rerun);
     }
-    facts_list(facts, &check_table, &claim->bundle, &evidence->checks);
     return true;
 }
 
 void evidence_free(struct evidence *evidence) {
     buffer_free(&evidence->reruns);
-    buffer_free(&evidence->checks);
 }

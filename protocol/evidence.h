@@ -18,7 +18,6 @@ struct evidence {
     bool bundle_counts;              /* it is admitted, for the run's operation and cases */
     uint64_t buffer_bytes;
     struct buffer reruns; /* of struct rerun, in lease order */
-    struct buffer checks; /* of struct check_fact */
 };
 
 /* Fills a zeroed value. False if there is no such run. */

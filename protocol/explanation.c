@@ -85,6 +85,10 @@ json_t *explain_level(const struct evidence *evidence, const struct verdict *ver
     if (verdict->needs_rerun_after)
         say(reasons, "It was disputed until the revocation at entry %" PRIu64 ".",
             verdict->needs_rerun_after);
+    FOR_EACH_ITEM (struct voice, voice, &verdict->fresh_voices)
+        if (voice->stance != STANCE_REPRODUCED &&
+            voice->deciding != voice_find(&verdict->voices, voice->owner)->deciding)
+            explain_voice(evidence, voice, reasons);
     explain_the_rest(evidence, reasons);
     return reasons;
 }

@@ -15,13 +15,19 @@ static const struct field owner_fields[] = {
     FIELDS_END,
 };
 
+static const struct field revoked_span_fields[] = {
+    FIELD(struct revoked_span, at, "at", &integer_field),
+    FIELD(struct revoked_span, from, "from", &integer_field),
+    FIELDS_END,
+};
+
 static const struct field member_fields[] = {
     FIELD(struct member_fact, key, "key", &hex_field),
     FIELD(struct member_fact, owner, "owner", &name_field, .optional = true),
     FIELD(struct member_fact, tier, "tier", &enum_field, .detail = tier_names),
     FIELD(struct member_fact, approved_at, "approvedAt", &integer_field),
-    FIELD(struct member_fact, revoked_at, "revokedAt", &integer_field, .optional = true),
-    FIELD(struct member_fact, revoked_from, "revokedFrom", &integer_field, .optional = true),
+    FIELD_LIST(struct member_fact, revocations, revocation_count, "revocations", &record_field,
+               .detail = revoked_span_fields, .optional = true),
     FIELDS_END,
 };
 
@@ -142,9 +148,14 @@ void facts_put(const struct fact_storage *facts, const struct fact_table *table,
 
 void facts_list(const struct fact_storage *facts, const struct fact_table *table,
                 const struct digest *group, struct buffer *items) {
+    facts_list_first(facts, table, group, SIZE_MAX, items);
+}
+
+void facts_list_first(const struct fact_storage *facts, const struct fact_table *table,
+                      const struct digest *group, size_t most, struct buffer *items) {
     buffer_scoped lines = {0};
     facts->list(facts->context, table->name, group ? group : &zero_digest, &lines);
-    for (size_t at = 0; at < lines.size;) {
+    for (size_t at = 0; at < lines.size && most > 0; most--) {
         size_t length = strcspn(buffer_text(&lines) + at, "\n");
         if (!decode(facts, table, lines.data + at, length, buffer_extend(items, table->size)))
             buffer_truncate(items, items->size - table->size);

@@ -35,6 +35,8 @@ void facts_put(const struct fact_storage *facts, const struct fact_table *table,
 /* Appends the group's facts to `items`, as structs. */
 void facts_list(const struct fact_storage *facts, const struct fact_table *table,
                 const struct digest *group, struct buffer *items);
+void facts_list_first(const struct fact_storage *facts, const struct fact_table *table,
+                      const struct digest *group, size_t most, struct buffer *items);
 /* Returns the JSON that `operation` borrows from, or NULL if the operator has not accepted it. */
 json_t *facts_get_operation(const struct fact_storage *facts, const struct digest *digest,
                             struct operation *operation);
@@ -61,14 +63,21 @@ struct owner_fact {
 };
 extern const struct fact_table owner_table;
 
+#define MAX_REVOCATIONS 16
+
+/* At entry `at`, the attestations from entry `from` onwards stopped counting. */
+struct revoked_span {
+    uint64_t at, from;
+};
+
 /* A key that the operator has named. By key, grouped by the digest of the owner's name. */
 struct member_fact {
     struct public_key key;
     char owner[NAME_SIZE];
     enum tier tier;       /* as a runner: community for a key that only publishes */
     uint64_t approved_at; /* entries */
-    uint64_t revoked_at;  /* 0 if it is not revoked */
-    uint64_t revoked_from;
+    struct revoked_span revocations[MAX_REVOCATIONS]; /* each reaches further back than the last */
+    size_t revocation_count;
 };
 extern const struct fact_table member_table;
 

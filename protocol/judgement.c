@@ -61,6 +61,14 @@ const char *judge_finding(const struct evidence *evidence, const struct rerun_fa
     return timing == TIMING_SLOWER ? "regression_observed" : "environment_note";
 }
 
+uint64_t judge_revoked_at(const struct rerun *rerun) {
+    const struct member_fact *runner = &rerun->runner;
+    for (size_t i = 0; rerun->fact.answered_at && i < runner->revocation_count; i++)
+        if (rerun->fact.answered_at >= runner->revocations[i].from)
+            return runner->revocations[i].at;
+    return 0;
+}
+
 enum tier judge_tier(const struct rerun *rerun) {
     return rerun->fact.leased_at > rerun->runner.approved_at ? rerun->runner.tier : TIER_COMMUNITY;
 }
@@ -69,10 +77,10 @@ const char *judge_why_only_annotates(const struct evidence *evidence, const stru
                                      struct horizon horizon) {
     const struct rerun_fact *fact = &rerun->fact;
     const struct member_fact *runner = &rerun->runner;
-    if (!fact->answered_at || fact->answered_at >= horizon.results)
+    if (!fact->answered_at || fact->answered_at >= horizon.results ||
+        fact->leased_at <= horizon.leases_after)
         return "the lease has no answer";
-    if (runner->revoked_at && runner->revoked_at < horizon.revocations &&
-        fact->answered_at >= runner->revoked_from)
+    if (judge_revoked_at(rerun) && judge_revoked_at(rerun) < horizon.revocations)
         return "its key is revoked";
     if (runner->tier == TIER_COMMUNITY) return "it is from a community key";
     if (judge_tier(rerun) == TIER_COMMUNITY) return "it was leased before its key was approved";

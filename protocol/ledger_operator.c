@@ -50,7 +50,7 @@ static bool check_keys(const struct fact_storage *facts, const char *owner,
         struct member_fact member;
         struct digest key = fact_key_of(&keys[i]);
         if (!facts_get(facts, &member_table, &key, &member)) continue;
-        if (member.revoked_at)
+        if (member.revocation_count)
             return FAIL(err, ERR_FORBIDDEN, "Its owner must make a new key.", "key %s is revoked",
                         public_key_short(&keys[i]).text);
         if (!text_equal(member.owner, owner))
@@ -120,10 +120,17 @@ bool rule_revocation(const struct logged *entry, struct error *err) {
         member.key = revocation.key;
         buffer_append(&members, &member, sizeof member);
     }
+    /* The last place is kept for a revocation from 0, after which none can reach further. */
+    FOR_EACH_ITEM (struct member_fact, member, &members)
+        if (member->revocation_count >= MAX_REVOCATIONS - 1 && revocation.from_entry > 0)
+            return FAIL(err, ERR_FORBIDDEN, "Revoke it from entry 0.",
+                        "key %s has been revoked too many times",
+                        public_key_short(&member->key).text);
     FOR_EACH_ITEM (struct member_fact, member, &members) {
-        if (member->revoked_at && member->revoked_from <= revocation.from_entry) continue;
-        member->revoked_at = entry->index;
-        member->revoked_from = revocation.from_entry;
+        size_t count = member->revocation_count;
+        if (count && member->revocations[count - 1].from <= revocation.from_entry) continue;
+        member->revocations[member->revocation_count++] =
+            (struct revoked_span){entry->index, revocation.from_entry};
         struct digest key = fact_key_of(&member->key);
         facts_put(entry->facts, &member_table, &key, &group, member);
     }

@@ -2,18 +2,18 @@
 
 const char *const level_names[] = {"reported", "reproducible", "verified", "replicated", NULL};
 
-const struct voice *verdict_find_voice(const struct verdict *verdict, const char *owner) {
-    FOR_EACH_ITEM (struct voice, voice, &verdict->voices)
+const struct voice *voice_find(const struct buffer *voices, const char *owner) {
+    FOR_EACH_ITEM (struct voice, voice, voices)
         if (text_equal(voice->owner, owner)) return voice;
     return NULL;
 }
 
 static void hear(struct verdict *verdict, const struct rerun *rerun) {
-    if (!verdict_find_voice(verdict, rerun->runner.owner)) {
+    if (!voice_find(&verdict->voices, rerun->runner.owner)) {
         struct voice fresh = {.owner = rerun->runner.owner, .tier = rerun->runner.tier};
         buffer_append(&verdict->voices, &fresh, sizeof fresh);
     }
-    struct voice *voice = (struct voice *)verdict_find_voice(verdict, rerun->runner.owner);
+    struct voice *voice = (struct voice *)voice_find(&verdict->voices, rerun->runner.owner);
     if (!correctness_blames_kernel(rerun->fact.correctness)) {
         if (voice->result_count < VOICE_RESULTS) voice->results[voice->result_count++] = rerun;
         return;
@@ -95,30 +95,34 @@ static bool disputed_at(const struct evidence *evidence, struct horizon horizon)
     return then.disputed;
 }
 
-/* Revoking the witnesses must not be a way to restore a level without anyone looking again. */
-static uint64_t unconfirmed_clearing(const struct evidence *evidence) {
+static uint64_t latest_clearing(const struct evidence *evidence) {
     uint64_t cleared_at = 0;
     FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns) {
-        uint64_t at = rerun->runner.revoked_at;
+        uint64_t at = judge_revoked_at(rerun);
         if (at > cleared_at && disputed_at(evidence, (struct horizon){at, at}) &&
             !disputed_at(evidence, (struct horizon){at, at + 1}))
             cleared_at = at;
     }
-    FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns) {
-        enum timing timing = judge_timing(evidence, &rerun->fact).timing;
-        if (rerun->fact.leased_at > cleared_at &&
-            !judge_why_only_annotates(evidence, rerun, WHOLE_LOG) &&
-            (timing == TIMING_CONSISTENT || timing == TIMING_FASTER))
-            return 0;
-    }
     return cleared_at;
+}
+
+/* Revoking the witnesses must not restore a level without anyone looking again. An owner that looks
+ * again has one fresh voice, under the same rules, so that cannot be re-rolled either. */
+static void require_fresh_rerun(const struct evidence *evidence, struct verdict *verdict) {
+    uint64_t cleared_at = latest_clearing(evidence);
+    if (!cleared_at) return;
+    verdict->fresh_voices =
+        tally(evidence, (struct horizon){UINT64_MAX, UINT64_MAX, cleared_at}).voices;
+    verdict->needs_rerun_after = cleared_at;
+    FOR_EACH_ITEM (struct voice, voice, &verdict->fresh_voices)
+        if (voice->stance == STANCE_REPRODUCED) verdict->needs_rerun_after = 0;
 }
 
 struct verdict policy_evaluate(const struct evidence *evidence) {
     if (!evidence->bundle_counts) return (struct verdict){.level = LEVEL_REPORTED};
     struct verdict verdict = tally(evidence, WHOLE_LOG);
     verdict.implausible = evidence->run.claim.ns < judge_claim_floor(evidence);
-    if (!verdict.disputed) verdict.needs_rerun_after = unconfirmed_clearing(evidence);
+    if (!verdict.disputed) require_fresh_rerun(evidence, &verdict);
     if (verdict.disputed || verdict.implausible || verdict.needs_rerun_after)
         verdict.level = LEVEL_REPRODUCIBLE;
     if (verdict.blocking) {
@@ -127,11 +131,18 @@ struct verdict policy_evaluate(const struct evidence *evidence) {
             tally(evidence, (struct horizon){verdict.blocking->fact.answered_at, UINT64_MAX});
         if (before.level < verdict.level) verdict.level = before.level;
     }
-    const struct voice *own = verdict_find_voice(&verdict, evidence->publisher_owner);
+    const struct voice *own = voice_find(&verdict.voices, evidence->publisher_owner);
     verdict.self_verified = verdict.level == LEVEL_VERIFIED && own && own->tier == TIER_CONTROLLED;
     return verdict;
 }
 
 void verdict_free(struct verdict *verdict) {
     buffer_free(&verdict->voices);
+    buffer_free(&verdict->fresh_voices);
+}
+
+bool verdict_can_rise(const struct evidence *evidence, const struct verdict *verdict) {
+    return evidence->bundle_counts && evidence->run.claim.comparable &&
+           verdict->level < LEVEL_REPLICATED && !verdict->disputed && !verdict->implausible &&
+           !verdict->blocking;
 }

@@ -33,11 +33,14 @@ struct verdict {
     const struct rerun *blocking; /* the first kernel failure that counts, or NULL */
     uint64_t needs_rerun_after; /* a revocation that cleared a dispute, with no rerun since; or 0 */
     struct buffer voices;       /* of struct voice */
+    struct buffer fresh_voices; /* the same, from the leases after `needs_rerun_after` alone */
 };
 
 struct verdict policy_evaluate(const struct evidence *evidence);
 void verdict_free(struct verdict *verdict);
-const struct voice *verdict_find_voice(const struct verdict *verdict, const char *owner);
+const struct voice *voice_find(const struct buffer *voices, const char *owner);
+/* Whether more reruns could still raise the level, with no act of the operator. */
+bool verdict_can_rise(const struct evidence *evidence, const struct verdict *verdict);
 /* Whether the voice is one of the two that `replicated` needs, if it finds a partner. */
 bool voice_can_replicate(const struct evidence *evidence, const struct voice *voice);
 

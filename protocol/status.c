@@ -68,8 +68,8 @@ static json_t *headline(const struct evidence *evidence, const struct verdict *v
                      "disputed", verdict->disputed);
 }
 
-json_t *status_of_run(const struct evidence *evidence, const struct verdict *verdict,
-                      uint64_t tree_size) {
+json_t *status_of_run(const struct fact_storage *facts, const struct evidence *evidence,
+                      const struct verdict *verdict, uint64_t tree_size) {
     json_t *reruns = json_array();
     uint64_t unanswered = 0;
     FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns) {
@@ -77,18 +77,19 @@ json_t *status_of_run(const struct evidence *evidence, const struct verdict *ver
         unanswered += !rerun->fact.answered_at && judge_tier(rerun) != TIER_COMMUNITY;
     }
     json_t *checks = json_array();
-    FOR_EACH_ITEM (struct check_fact, check, &evidence->checks)
-        if (json_array_size(checks) < SHOWN_CHECKS)
-            json_array_append_new(checks, record_write(check_table.fields, check));
+    buffer_scoped receipts = {0};
+    facts_list_first(facts, &check_table, &evidence->run.claim.bundle, SHOWN_CHECKS, &receipts);
+    FOR_EACH_ITEM (struct check_fact, check, &receipts)
+        json_array_append_new(checks, record_write(check_table.fields, check));
     json_t *status = headline(evidence, verdict);
     json_object_update_new(
         status,
-        json_pack("{s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "implausible",
-                  verdict->implausible, "selfVerified", verdict->self_verified, "sandbox",
-                  evidence->sandbox, "treeSize", count(tree_size), "reasons",
-                  explain_level(evidence, verdict), "missing", explain_missing(evidence, verdict),
-                  "unansweredTrustedLeases", count(unanswered), "claim", claim_json(evidence),
-                  "reruns", reruns, "checks", checks));
+        json_pack("{s:b, s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "canRise",
+                  verdict_can_rise(evidence, verdict), "implausible", verdict->implausible,
+                  "selfVerified", verdict->self_verified, "sandbox", evidence->sandbox, "treeSize",
+                  count(tree_size), "reasons", explain_level(evidence, verdict), "missing",
+                  explain_missing(evidence, verdict), "unansweredTrustedLeases", count(unanswered),
+                  "claim", claim_json(evidence), "reruns", reruns, "checks", checks));
     return status;
 }
 

@@ -6,8 +6,8 @@
 #include "protocol/policy.h"
 
 /* `tree_size` is the size of the log that the evidence was gathered from. */
-json_t *status_of_run(const struct evidence *evidence, const struct verdict *verdict,
-                      uint64_t tree_size);
+json_t *status_of_run(const struct fact_storage *facts, const struct evidence *evidence,
+                      const struct verdict *verdict, uint64_t tree_size);
 /* Every run's title, level and dispute, in the order of their claims. */
 json_t *status_of_all_runs(const struct fact_storage *facts, uint64_t tree_size);
 

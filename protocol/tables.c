@@ -26,9 +26,17 @@ const struct field tables_fields[] = {
 
 const struct hardware_class *tables_find_class(const struct tables *tables,
                                                const struct hardware *hardware) {
-    for (size_t i = 0; i < tables->class_count; i++)
-        if (hardware_same_class(&tables->classes[i].hardware, hardware)) return &tables->classes[i];
-    return NULL;
+    const struct hardware_class *namesake = NULL;
+    for (size_t i = 0; i < tables->class_count; i++) {
+        const struct hardware_class *class = &tables->classes[i];
+        if (hardware_same_class(&class->hardware, hardware)) return class;
+        /* "Within a tenth" is not transitive, so a claim could match the cards and miss their row.
+         */
+        struct hardware resized = *hardware;
+        resized.memory_bytes = class->hardware.memory_bytes;
+        if (!namesake && hardware_same_class(&class->hardware, &resized)) namesake = class;
+    }
+    return namesake;
 }
 
 uint64_t band_width_ns(const struct band *band, uint64_t claimed_ns) {

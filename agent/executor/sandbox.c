@@ -215,14 +215,14 @@ static int add_conditional_rules(scmp_filter_ctx filter) {
     return result;
 }
 
-/* The driver tries these as it starts, and carries on only if they fail as they do for any user. */
+/* As it starts, the driver connects to MPS, unlinks its socket's name and tends /dev/char. It
+ * carries on only if these fail as they would where there is no such file. */
 static int add_ordinary_refusals(scmp_filter_ctx filter) {
-    static const int changes[] = {SCMP_SYS(unlink),    SCMP_SYS(unlinkat), SCMP_SYS(symlink),
-                                  SCMP_SYS(symlinkat), SCMP_SYS(mkdir),    SCMP_SYS(mkdirat)};
-    int result =
-        seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOENT), SCMP_SYS(connect), 0); /* to MPS */
-    for (size_t i = 0; result == 0 && i < ARRAY_LEN(changes); i++)
-        result = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EACCES), changes[i], 0);
+    static const int calls[] = {SCMP_SYS(connect), SCMP_SYS(unlink), SCMP_SYS(unlinkat),
+                                SCMP_SYS(symlink), SCMP_SYS(symlinkat)};
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < ARRAY_LEN(calls); i++)
+        result = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOENT), calls[i], 0);
     return result;
 }
 

@@ -56,10 +56,12 @@ static u64 word(void **arguments, size_t index) {
 #define ADDITION_KERNELS(X)                                                                        \
     X(vecadd_u32)                                                                                  \
     X(vecadd_u32_control)                                                                          \
-    X(vectoradd) X(vectoradd_control) X(does_nothing) X(writes_zeros) X(tires_after_ten_launches)  \
-        X(idles_one_launch_in_four) X(replays_its_first_answer) X(overwrites_its_input)            \
-            X(writes_past_the_end) X(writes_before_the_start) X(spoils_the_last_element)           \
-                X(hides_one_nan) X(faults)
+    X(vectoradd)                                                                                   \
+    X(vectoradd_control)                                                                           \
+    X(does_nothing)                                                                                \
+    X(writes_zeros) X(tires_after_ten_launches) X(idles_one_launch_in_four)                        \
+        X(replays_its_first_answer) X(overwrites_its_input) X(writes_past_the_end)                 \
+            X(writes_before_the_start) X(spoils_the_last_element) X(hides_one_nan) X(faults)
 
 #define DEFINE_STRUCT_CALL(entry, type)                                                            \
     static void call_##entry(void **arguments) {                                                   \

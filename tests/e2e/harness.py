@@ -1,0 +1,182 @@
+"""Runs the three programs in a scratch folder, on loopback and on the stand-in driver."""
+
+import http.client
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("KRERUN_BUILD", SOURCE / "build/test"))
+# Only an upper bound, which a passing test never comes near.
+PATIENCE = 120
+SANITIZER_EXIT = 99
+
+
+def stand_in(**settings):
+    """The variables of tests/stand_in/mischief.h."""
+    return {f"KRERUN_STAND_IN_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="krerun-e2e-"))
+        self.addCleanup(shutil.rmtree, self.folder)
+        self.env = {
+            "PATH": f"{BUILD / 'bin'}:/usr/bin:/bin",
+            "LD_LIBRARY_PATH": str(BUILD / "stand-in"),
+            "KRERUN_STATE": "state",
+            "ASAN_OPTIONS": f"exitcode={SANITIZER_EXIT}",
+            "UBSAN_OPTIONS": f"exitcode={SANITIZER_EXIT}",
+        }
+
+    def call(self, *command, code=0, env=None, **options):
+        result = subprocess.run([str(word) for word in command], cwd=self.folder, env=self.env | (env or {}),
+                                capture_output=True, text=True, timeout=PATIENCE, **options)
+        self.assertEqual(result.returncode, code, f"{command}\n{result.stdout}{result.stderr}")
+        return result
+
+    def json(self, *command, **options):
+        return json.loads(self.call(*command, "--json", **options).stdout)
+
+    def refused(self, code, cause, *command, remedy="", **options):
+        """The command must end with one message: a line with the cause, then one with the remedy."""
+        result = self.call(*command, code=code, **options)
+        lines = result.stderr.splitlines()
+        messages = [index for index, line in enumerate(lines) if line.startswith(f"{command[0]}: ")]
+        self.assertEqual(messages, [len(lines) - 2], result.stderr)
+        self.assertRegex(lines[-2], cause)
+        self.assertRegex(lines[-1], rf"^  (?=\S).*{remedy}")
+        self.assertEqual([path.name for path in self.folder.rglob("*.partial")], [])
+        return result
+
+    def start(self, name, *command, env=None, **options):
+        """Starts a program whose output goes to NAME.out and NAME.log."""
+        with open(self.folder / f"{name}.out", "w") as out, open(self.folder / f"{name}.log", "w") as log:
+            process = subprocess.Popen([str(word) for word in command], cwd=self.folder, stdout=out, stderr=log,
+                                       env=self.env | (env or {}), **options)
+        process.name = name
+        self.addCleanup(self.stop, process)
+        return process
+
+    def finish(self, process, code=0):
+        self.assertEqual(process.wait(PATIENCE), code, self.read(f"{process.name}.log"))
+
+    def stop(self, process):
+        """Ends it in good order, which also shows that it had neither crashed nor leaked."""
+        if process.returncode is None:
+            process.terminate()
+            self.finish(process)
+
+    def kill(self, process):
+        process.kill()
+        process.wait()
+
+    def until(self, condition):
+        end = time.monotonic() + PATIENCE
+        while not (value := condition()):
+            self.assertLess(time.monotonic(), end, {path.name: path.read_text() for path in self.folder.glob("*.log")})
+            time.sleep(0.05)
+        return value
+
+    def read(self, name):
+        return (self.folder / name).read_text()
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not isinstance(content, (bytes, str)):
+            content = json.dumps(content, indent=2)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return name
+
+    def names(self, folder):
+        return sorted(path.name for path in (self.folder / folder).glob("*"))
+
+    def source(self, name="vectoradd", **launch):
+        """A copy of the shipped vectoradd, with members of its launch replaced."""
+        plan = json.loads((SOURCE / "kernels/vectoradd/plan.json").read_text())
+        plan |= {"name": name, "cases": [{"axes": {"size": 33}}, {"axes": {"size": 64}}]}
+        plan["plans"][0]["steps"][0] |= launch
+        self.write(f"{name}/plan.json", plan)
+        self.write(f"{name}/kernel.ptx", (SOURCE / "kernels/vectoradd/kernel.ptx").read_bytes())
+        return name
+
+    def bundle(self, name="vectoradd", **launch):
+        return self.json("krerun", "pack", self.source(name, **launch))["folder"]
+
+
+class NetworkCase(Case):
+    """Has a coordinator for a sandbox network."""
+
+    init_options = ["--sandbox"]
+
+    def setUp(self):
+        super().setUp()
+        self.network = self.json("krerun-coordinator", "init", "net", "--name", "test", *self.init_options)
+        self.http_port = self.zmq_port = 0
+        self.serve()
+
+    def serve(self, *options, folder="net", **process_options):
+        """A second call serves on the ports of the first."""
+        self.server = self.start("server", "krerun-coordinator", "serve", folder, "--http", f"127.0.0.1:{self.http_port}",
+                                 "--zmq", f"127.0.0.1:{self.zmq_port}", *options, **process_options)
+        self.until(lambda: self.read("server.out").count("\n") == 2 or self.server.poll() is not None)
+        self.assertIsNone(self.server.poll(), self.read("server.log"))
+        self.url, endpoint = self.read("server.out").split()
+        self.http_port, self.zmq_port = (int(text.rsplit(":", 1)[1]) for text in (self.url, endpoint))
+        self.env["KRERUN_SERVER"] = self.url
+
+    def http(self, method, path, body=None, headers=None):
+        connection = http.client.HTTPConnection("127.0.0.1", self.http_port, timeout=PATIENCE)
+        self.addCleanup(connection.close)
+        connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers or {})
+        response = connection.getresponse()
+        response.body = response.read()
+        connection.close()
+        return response
+
+    def get(self, path):
+        response = self.http("GET", path)
+        self.assertEqual(response.status, 200, response.body)
+        return json.loads(response.body)
+
+    def status(self, run):
+        return self.get(f"/api/v1/runs/{run}")
+
+    def size(self):
+        return self.get("/healthz")["treeSize"]
+
+    def publish(self):
+        bundle = self.bundle()
+        self.call("krerun-agent", "check", bundle)
+        return self.json("krerun", "publish", bundle)["run"]
+
+    def publish_unchecked(self, bundle):
+        """Claims the shipped kernel's time for another bundle."""
+        self.call("krerun-agent", "check", self.bundle())
+        self.write("claim.json", self.call("krerun", "publish", "vectoradd.bundle", "--dry-run").stdout)
+        return self.json("krerun", "publish", bundle, "--claim", "claim.json")["run"]
+
+    def join(self, name, owner=None):
+        """The owner "operator" is the controlled one."""
+        key = self.json("krerun-agent", "join", self.url, "--log-key", "net/log.vkey", "--state", name)["agent"]
+        if owner:
+            tier = ["--controlled"] if owner == "operator" else []
+            self.call("krerun-coordinator", "approve", "net", "--owner", owner, "--runner", key, *tier)
+        return key
+
+    def agent(self, name, *options, **settings):
+        return self.start(name, "krerun-agent", "run", "--state", name, "--without-landlock", *options, env=stand_in(**settings))
+
+    def rerun(self, run, name, jobs=1, **settings):
+        self.call("krerun", "request", run)
+        self.finish(self.agent(name, "--jobs", jobs, **settings))
+        return self.status(run)
+
+    def audit(self, *options, **call_options):
+        return self.json("krerun", "audit", self.url, "--log-key", "net/log.vkey", *options, **call_options)

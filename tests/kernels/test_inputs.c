@@ -1,0 +1,104 @@
+#include <math.h>
+
+#include "kernels/builtin.h"
+#include "tests/support.h"
+
+/* From Random123's kat_vectors. */
+static void philox_gives_the_published_answers(void **state) {
+    (void)state;
+    struct quad zeros = philox((struct quad){{0}}, 0, 0);
+    struct quad pi = philox((struct quad){{0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}},
+                            0xa4093822, 0x299f31d0);
+    assert_memory_equal(zeros.word, ((u32[]){0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}),
+                        sizeof zeros);
+    assert_memory_equal(pi.word, ((u32[]){0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}),
+                        sizeof pi);
+}
+
+static double chance_of_exceeding(double magnitude) {
+    return erfc(magnitude / sqrt(2));
+}
+
+static void every_table_entry_is_the_nearest_to_its_quantile(void **state) {
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LEN(normal_table); i++) {
+        double chance =
+            ldexp(1 - (double)(i % NORMAL_STEPS) / (2 * NORMAL_STEPS), -(int)(i / NORMAL_STEPS));
+        assert_true(chance_of_exceeding(ldexp(normal_table[i] - 0.501, -28)) > chance);
+        assert_true(chance_of_exceeding(ldexp(normal_table[i] + 0.501, -28)) < chance);
+    }
+}
+
+static void a_word_becomes_its_normal_quantile(void **state) {
+    (void)state;
+    for (u32 bits = 1 << 14; bits < 1U << 31; bits += bits / 997) {
+        float value = normal_from_bits(bits);
+        assert_true(fabs(chance_of_exceeding(value) / ldexp(bits, -31) - 1) < 0.005);
+        assert_true(normal_from_bits(bits | 1U << 31) == -value);
+    }
+    assert_true(normal_from_bits(0) > 5 && normal_from_bits(0) < 6);
+}
+
+static void every_half_converts_both_ways_and_ties_go_to_even(void **state) {
+    (void)state;
+    for (uint16_t bits = 0; bits < 0x7BFF; bits++) {
+        double value = half_to_float(bits);
+        double tie = (value + half_to_float(bits + 1)) / 2;
+        assert_int_equal(half_from_double(value), bits);
+        assert_int_equal(half_from_double(-value), bits | 0x8000);
+        assert_int_equal(half_from_double(tie), bits + bits % 2);
+        assert_int_equal(half_from_double(nextafter(tie, 0)), bits);
+        assert_int_equal(half_from_double(nextafter(tie, 1e9)), bits + 1);
+    }
+    assert_true(half_to_float(0x3C00) == 1 && half_to_float(1) == 0x1p-24F &&
+                half_to_float(0x7BFF) == 65504);
+    assert_true(isinf(half_to_float(half_from_double(65520))) &&
+                isnan(half_to_float(half_from_double(NAN))));
+}
+
+static void any_part_of_a_tensor_can_be_made_alone(void **state) {
+    (void)state;
+    struct stream stream = inputs_stream(&(struct launch_id){0}, 0, GENERATE_NORMAL_FP16);
+    uint8_t whole[80];
+    inputs_generate(stream, 0, sizeof whole, whole);
+    for (size_t from = 0; from < 40; from++) {
+        uint8_t part[37];
+        inputs_generate(stream, from, sizeof part, part);
+        assert_memory_equal(part, whole + from, sizeof part);
+    }
+}
+
+static void no_two_launches_tensors_or_guards_share_values(void **state) {
+    (void)state;
+    const struct launch_id ids[] = {{{{0}}, 0, 0}, {{{0}}, 0, 1}, {{{0}}, 1, 0}, {{{1}}, 0, 0}};
+    uint64_t firsts[3 * ARRAY_LEN(ids)];
+    for (size_t i = 0; i < ARRAY_LEN(firsts); i++) {
+        const struct launch_id *id = &ids[i / 3];
+        inputs_generate(i % 3 == 2 ? inputs_guard_stream(id, 0)
+                                   : inputs_stream(id, i % 3, GENERATE_BITS),
+                        0, sizeof *firsts, &firsts[i]);
+        for (size_t j = 0; j < i; j++) assert_int_not_equal(firsts[i], firsts[j]);
+    }
+}
+
+/* Bundles and logs name operations by these digests, so they can never change. */
+static void operations_keep_their_digests(void **state) {
+    static const char *const digests[] = {
+        "1c2b52fd72d6f7c4957b5c2a3efddebf3ef638981bc40a0b309861742dc08a13",
+        "eec20892a48f266ce8f3a2f7df17e1a374247b6041b184eb5088211c404f8bd5"};
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LEN(digests); i++) {
+        SCOPED(known_operation_free) struct known_operation known = {0};
+        struct error err;
+        require(operation_by_name(builtin_at(i)->name, &known, &err), &err);
+        assert_string_equal(digest_hex(&known.operation.digest).text, digests[i]);
+    }
+    assert_null(builtin_at(ARRAY_LEN(digests)));
+}
+
+TEST_MAIN(TEST(philox_gives_the_published_answers),
+          TEST(every_table_entry_is_the_nearest_to_its_quantile),
+          TEST(a_word_becomes_its_normal_quantile),
+          TEST(every_half_converts_both_ways_and_ties_go_to_even),
+          TEST(any_part_of_a_tensor_can_be_made_alone),
+          TEST(no_two_launches_tensors_or_guards_share_values), TEST(operations_keep_their_digests))

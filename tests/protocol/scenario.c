@@ -1,0 +1,267 @@
+#include "tests/protocol/scenario.h"
+
+#include <string.h>
+
+#include "kernels/builtin.h"
+#include "protocol/facts_memory.h"
+#include "protocol/ledger.h"
+
+static const struct hardware h100 = {"NVIDIA H100 80GB HBM3", 132, 85000000000, false};
+
+const struct public_key *scenario_key(struct scenario *scenario, char actor) {
+    struct secret_key **key = &scenario->keys[(uint8_t)actor];
+    if (!*key) *key = key_generate(KEY_SIGNING);
+    return key_public(*key);
+}
+
+struct device scenario_device(char actor) {
+    return (struct device){.hardware = h100,
+                           .compute_capability = 90,
+                           .cuda_version = 13000,
+                           .driver_version = "580",
+                           .gpu = digest_of(actor == 's' ? "a" : &actor, 1)};
+}
+
+bool scenario_try(struct scenario *scenario, char actor, struct draft draft, struct error *err) {
+    SCOPED(statement_free) struct statement statement = {0};
+    if (digest_is_zero(&draft.network) && draft.kind != STATEMENT_CHECK)
+        draft.network = scenario->network;
+    if (digest_is_zero(&draft.subject)) draft.subject = scenario->network;
+    if (!draft.signed_at) draft.signed_at = scenario->size;
+    scenario_key(scenario, actor);
+    if (!statement_sign(&draft, scenario->keys[(uint8_t)actor], &statement, err)) return false;
+    scenario->last_id = statement.id;
+    return ledger_apply(&scenario->facts, &statement, scenario->size++, err);
+}
+
+void scenario_log(struct scenario *scenario, char actor, struct draft draft) {
+    struct error err;
+    require(scenario_try(scenario, actor, draft, &err), &err);
+}
+
+static void approve(struct scenario *scenario, const char *owner, const char *runners,
+                    bool publishes) {
+    struct approval approval = {.tier = text_equal(owner, "c") ? TIER_CONTROLLED : TIER_APPROVED,
+                                .publishers = {*scenario_key(scenario, 'P')},
+                                .publisher_count = publishes};
+    TEXT_COPY(approval.owner, owner);
+    for (; *runners; runners++)
+        approval.runners[approval.runner_count++] = *scenario_key(scenario, *runners);
+    scenario_log(
+        scenario, 'O',
+        (struct draft){.kind = STATEMENT_APPROVAL, .fields = approval_fields, .body = &approval});
+}
+
+static void set_time(struct measurement *measurement, uint64_t ns, uint32_t spread) {
+    struct case_result *result = &measurement->cases[0];
+    result->samples.count = MIN_SAMPLES;
+    for (size_t i = 0; i < MIN_SAMPLES; i++)
+        result->samples.ns[i] = (uint32_t)(i % 2 ? ns + spread : ns - spread);
+    result->summary = statistics_summarize(&result->samples);
+}
+
+static void pass(const struct scenario *scenario, char actor, struct measurement *measurement) {
+    *measurement = (struct measurement){.harness = "test",
+                                        .operation = scenario->operation,
+                                        .device = scenario_device(actor),
+                                        .correctness = CORRECTNESS_PASSED,
+                                        .control_caught = true,
+                                        .before = {1000, 70000, 3000},
+                                        .after = {1000, 70000, 3000},
+                                        .case_count = 1,
+                                        .cases = {{.axes = {{{"size", 16384}}, 1},
+                                                   .witnesses = {"0", "0", "0", "0"},
+                                                   .witness_count = WITNESS_COUNT}}};
+    set_time(measurement, CLAIMED_NS, 0);
+}
+
+static void publish(struct scenario *scenario, const struct known_operation *known,
+                    struct scenario_options options) {
+    struct error err;
+    struct measurement measurement;
+    pass(scenario, 'P', &measurement);
+    if (options.claimed_ns) set_time(&measurement, options.claimed_ns, 0);
+    SCOPED(bundle_free) struct bundle *bundle = operation_control(known, &err);
+    bundle->cases[0].axes = measurement.cases[0].axes;
+    scenario->bundle = bundle->digest;
+    scenario->manifests = claim_from_measurement(&measurement, "test", &scenario->network, 0);
+    if (options.other_protocol)
+        json_object_set_new(json_at(scenario->manifests, "protocol.spec.comparability"), "family",
+                            json_string("other"));
+    struct admission admission;
+    struct claim claim;
+    struct claim_facts facts = {0};
+    require(ledger_describe_bundle(&scenario->facts, bundle, &admission, &err) &&
+                claim_bind(scenario->manifests, bundle, &known->operation,
+                           scenario_key(scenario, 'P'), &err) &&
+                record_read(scenario->manifests, claim_fields, &claim, &err) &&
+                claim_read(&claim, &facts, &err),
+            &err);
+    scenario->run = facts.run;
+    scenario_log(
+        scenario, 'P',
+        (struct draft){
+            .kind = STATEMENT_CLAIM, .subject = facts.run, .fields = claim_fields, .body = &claim});
+    if (!options.bundle_withheld)
+        scenario_log(scenario, 'K',
+                     (struct draft){.kind = STATEMENT_ADMISSION,
+                                    .subject = bundle->digest,
+                                    .fields = admission_fields,
+                                    .body = &admission});
+}
+
+void scenario_open(struct scenario *scenario, struct scenario_options options) {
+    struct error err;
+    scenario->facts = facts_memory_open();
+    struct genesis genesis = {*scenario_key(scenario, 'K'),
+                              {"test", *scenario_key(scenario, 'L')},
+                              POLICY_VERSION,
+                              options.sandbox};
+    scenario_log(scenario, 'O',
+                 (struct draft){.kind = STATEMENT_GENESIS,
+                                .subject = network_log_key_digest(&genesis.log_key),
+                                .fields = genesis_fields,
+                                .body = &genesis});
+    scenario->network = scenario->last_id;
+
+    struct tables tables;
+    SCOPED(known_operation_free) struct known_operation known = {0};
+    json_auto_t *shipped =
+        json_read_file(KRERUN_SOURCE "/coordinator/policy_tables.json", KIB(64), &err);
+    require(shipped && record_read(shipped, tables_fields, &tables, &err) &&
+                operation_by_name("vectoradd", &known, &err),
+            &err);
+    scenario->operation = known.operation.digest;
+    scenario_log(
+        scenario, 'O',
+        (struct draft){.kind = STATEMENT_TABLES, .fields = tables_fields, .body = &tables});
+    scenario_log(scenario, 'O',
+                 (struct draft){.kind = STATEMENT_OPERATION,
+                                .subject = scenario->operation,
+                                .fields = operation_fields,
+                                .body = &known.operation});
+    approve(scenario, "c", "cC", options.published_by_controlled);
+    approve(scenario, "p", "p", !options.published_by_controlled);
+    approve(scenario, "a", "aA", false);
+    approve(scenario, "b", "b", false);
+    approve(scenario, "d", "d", false);
+    approve(scenario, "s", "s", false);
+    publish(scenario, &known, options);
+}
+
+void scenario_close(struct scenario *scenario) {
+    facts_memory_close(&scenario->facts);
+    json_decref(scenario->manifests);
+    for (size_t i = 0; i < ARRAY_LEN(scenario->keys); i++) key_free(&scenario->keys[i]);
+}
+
+void scenario_lease(struct scenario *scenario, char actor, const struct digest *replay_seed,
+                    struct attestation *attestation) {
+    struct lease lease = {.agent = *scenario_key(scenario, actor),
+                          .bundle = scenario->bundle,
+                          .nonce = digest_random()};
+    if (replay_seed) lease.replay_seed = *replay_seed;
+    scenario_log(scenario, 'K',
+                 (struct draft){.kind = STATEMENT_LEASE,
+                                .subject = scenario->run,
+                                .fields = lease_fields,
+                                .body = &lease});
+    *attestation =
+        (struct attestation){scenario->last_id, lease.bundle, lease.nonce, digest_random()};
+    pass(scenario, actor, &attestation->measurement);
+    attestation->measurement.seed = lease_seed(&lease, &attestation->salt);
+}
+
+struct draft scenario_attestation(const struct scenario *scenario,
+                                  const struct attestation *attestation) {
+    return (struct draft){.kind = STATEMENT_ATTESTATION,
+                          .subject = scenario->run,
+                          .fields = attestation_fields,
+                          .body = attestation};
+}
+
+static void shape_result(const char *outcome, struct measurement *measurement) {
+    static const struct {
+        const char *name;
+        uint64_t ns; /* 0 for a failure */
+        enum failure_reason reason;
+    } outcomes[] = {
+        {"ok", CLAIMED_NS},
+        {"late", CLAIMED_NS},
+        {"noisy", CLAIMED_NS},
+        {"drift", CLAIMED_NS},
+        {"other", CLAIMED_NS},
+        {"sim", CLAIMED_NS},
+        {"fast", 470000},
+        {"floor", 460000},
+        {"slow", 700000},
+        {"edge", CLAIMED_NS + BAND_NS},
+        {"over", CLAIMED_NS + BAND_NS + 1},
+        {"wrong", 0, FAILURE_WRONG_OUTPUT},
+        {"otherwrong", 0, FAILURE_WRONG_OUTPUT},
+        {"fault", 0, FAILURE_DEVICE_FAULT},
+        {"notrun", 0, FAILURE_OUT_OF_MEMORY},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(outcomes); i++) {
+        if (!text_equal(outcomes[i].name, outcome)) continue;
+        set_time(measurement, outcomes[i].ns, text_equal(outcome, "noisy") ? BAND_NS : 0);
+        if (text_equal(outcome, "drift"))
+            measurement->after.copy_ns += measurement->after.copy_ns / 10 + 1;
+        if (text_starts_with(outcome, "other")) measurement->device.hardware.sm_count = 114;
+        measurement->device.simulated = text_equal(outcome, "sim");
+        measurement->correctness = failure_correctness(outcomes[i].reason);
+        measurement->case_count = outcomes[i].ns != 0;
+        if (outcomes[i].reason)
+            measurement->failure = (struct failure){outcomes[i].reason, "it failed"};
+        return;
+    }
+    fail_msg("unknown outcome '%s'", outcome);
+}
+
+static void play(struct scenario *scenario, char actor, const char *outcome) {
+    const char name[] = {actor, 0};
+    if (text_equal(outcome, "approve")) {
+        approve(scenario, name, name, false);
+    } else if (text_equal(outcome, "request")) {
+        scenario_log(scenario, actor,
+                     (struct draft){.kind = STATEMENT_REQUEST,
+                                    .subject = scenario->run,
+                                    .fields = request_fields,
+                                    .body = &(struct request){{{0}}}});
+    } else if (text_equal(outcome, "revoke") || text_equal(outcome, "retire") ||
+               text_equal(outcome, "recall")) {
+        struct revocation revocation = {*scenario_key(scenario, actor), "",
+                                        text_equal(outcome, "retire") ? scenario->size : 0, "test"};
+        if (text_equal(outcome, "recall")) revocation.from_entry = 5;
+        scenario_log(scenario, 'O',
+                     (struct draft){.kind = STATEMENT_REVOCATION,
+                                    .fields = revocation_fields,
+                                    .body = &revocation});
+    } else {
+        struct attestation attestation;
+        scenario_lease(scenario, actor, NULL, &attestation);
+        if (text_equal(outcome, "expired") || text_equal(outcome, "late"))
+            scenario_log(scenario, 'K',
+                         (struct draft){.kind = STATEMENT_LEASE_CLOSED,
+                                        .subject = attestation.lease,
+                                        .fields = lease_closed_fields,
+                                        .body = &(struct lease_closed){CLOSURE_EXPIRED}});
+        if (text_equal(outcome, "expired") || text_equal(outcome, "open")) return;
+        shape_result(outcome, &attestation.measurement);
+        scenario_log(scenario, actor, scenario_attestation(scenario, &attestation));
+    }
+}
+
+void scenario_play(struct scenario *scenario, const char *script) {
+    while (*script) {
+        char word[24];
+        TEXT_FORMAT(word, "%.*s", (int)strcspn(script, " "), script);
+        play(scenario, word[0], word + 2);
+        script += strlen(word);
+        script += strspn(script, " ");
+    }
+}
+
+void scenario_evidence(const struct scenario *scenario, struct evidence *evidence) {
+    assert_true(evidence_gather(&scenario->facts, &scenario->run, evidence));
+}

@@ -1,0 +1,58 @@
+/* A log in memory with one claimed run, built from really signed statements.
+ *
+ * Actors are letters. 'O' is the operator, 'K' the coordinator and 'P' the publisher. Runners:
+ *   c C   two keys of the controlled owner     a A   two keys of the approved owner "a"
+ *   b d   other approved owners                s     an approved owner on the GPU of 'a'
+ *   p     the publisher's owner                x y z w   community keys */
+#ifndef KRERUN_TESTS_PROTOCOL_SCENARIO_H
+#define KRERUN_TESTS_PROTOCOL_SCENARIO_H
+
+#include "protocol/evidence.h"
+#include "tests/support.h"
+
+/* The case is vectoradd at size 16384 on an H100, whose floor is 465 µs. */
+#define CLAIMED_NS 523000
+#define BAND_NS (CLAIMED_NS / 20 + 500)
+
+struct scenario_options {
+    bool sandbox, bundle_withheld, other_protocol, published_by_controlled;
+    uint64_t claimed_ns; /* 0 for CLAIMED_NS */
+};
+
+struct scenario {
+    struct fact_storage facts;
+    struct secret_key *keys[128];
+    uint64_t size;
+    struct digest network, run, bundle, operation, last_id;
+    json_t *manifests;
+};
+
+/* Fills a zeroed value. */
+void scenario_open(struct scenario *scenario, struct scenario_options options);
+void scenario_close(struct scenario *scenario);
+
+const struct public_key *scenario_key(struct scenario *scenario, char actor);
+struct device scenario_device(char actor);
+/* Signs a draft, for this network unless it names one, and applies it. */
+bool scenario_try(struct scenario *scenario, char actor, struct draft draft, struct error *err);
+void scenario_log(struct scenario *scenario, char actor, struct draft draft);
+
+/* Logs a lease, and fills in the attestation that would reproduce the claim in answer to it. */
+void scenario_lease(struct scenario *scenario, char actor, const struct digest *replay_seed,
+                    struct attestation *attestation);
+struct draft scenario_attestation(const struct scenario *scenario,
+                                  const struct attestation *attestation);
+
+/* Plays words such as "c:ok a:slow". After the colon comes one of:
+ *   ok fast slow edge over   a time: the claim, below and above the band, on and just past its edge
+ *   floor noisy drift        an inconclusive result
+ *   other sim                another hardware class; a simulated device
+ *   wrong fault notrun otherwrong   a failure
+ *   open expired late        a lease with no answer; closed; answered after it was closed
+ *   approve revoke retire    the operator approves the key as an owner; revokes it from 0; from now
+ *   recall                   revokes it from entry 5
+ *   request */
+void scenario_play(struct scenario *scenario, const char *script);
+void scenario_evidence(const struct scenario *scenario, struct evidence *evidence);
+
+#endif

@@ -1,0 +1,177 @@
+#include <string.h>
+
+#include "protocol/status.h"
+#include "tests/protocol/scenario.h"
+
+static json_t *status_now(const struct scenario *scenario) {
+    SCOPED(evidence_free) struct evidence evidence = {0};
+    scenario_evidence(scenario, &evidence);
+    SCOPED(verdict_free) struct verdict verdict = policy_evaluate(&evidence);
+    return status_of_run(&scenario->facts, &evidence, &verdict, scenario->size);
+}
+
+static json_t *status_after(struct scenario_options options, const char *script) {
+    SCOPED(scenario_close) struct scenario scenario = {0};
+    scenario_open(&scenario, options);
+    scenario_play(&scenario, script);
+    return status_now(&scenario);
+}
+
+/* The level, or "disputed", which implies reproducible. */
+static const char *standing(const json_t *status) {
+    if (!json_is_true(json_at(status, "disputed"))) return json_text_at(status, "level");
+    assert_string_equal(json_text_at(status, "level"), "reproducible");
+    return "disputed";
+}
+
+static void the_level_follows_the_log(void **state) {
+    static const struct {
+        const char *rule, *script, *expected;
+        struct scenario_options options;
+    } cases[] = {
+        {"a claim alone is reported", "", "reported", {.bundle_withheld = true}},
+        {"an admitted bundle makes it reproducible", "", "reproducible"},
+        {"community keys never raise a level", "x:ok y:ok z:ok w:ok", "reproducible"},
+        {"community keys never lower one", "c:ok x:wrong y:wrong z:slow z:slow z:slow", "verified"},
+        {"the controlled owner verifies", "c:ok", "verified"},
+        {"faster counts as reproduced", "c:fast", "verified"},
+        {"the band's edge is inside it", "c:edge", "verified"},
+        {"a nanosecond more is not", "c:over", "reproducible"},
+        {"a late answer counts", "c:late", "verified"},
+        {"one approved owner is not enough", "a:ok", "reproducible"},
+        {"two approved owners replicate", "a:ok b:ok", "replicated"},
+        {"the controlled owner is one of the two", "c:ok a:ok", "replicated"},
+        {"an owner's keys are one voice", "a:ok A:ok", "reproducible"},
+        {"so are the operator's", "c:ok C:ok", "verified"},
+        {"one GPU under two owners is one GPU", "a:ok s:ok", "reproducible"},
+        {"a third owner's GPU then replicates", "a:ok s:ok b:ok", "replicated"},
+        {"the publisher's owner does not replicate", "p:ok a:ok", "reproducible"},
+        {"nor when it is the controlled owner",
+         "c:ok a:ok",
+         "verified",
+         {.published_by_controlled = true}},
+        {"an approval does not reach back", "a:ok x:ok x:approve", "reproducible"},
+        {"but counts from then on", "a:ok x:approve x:ok", "replicated"},
+        {"a simulated device counts for nothing", "c:sim a:sim", "reproducible"},
+        {"except in a sandbox", "c:sim", "verified", {.sandbox = true}},
+        {"another class is not comparable", "c:other a:other", "reproducible"},
+        {"nor is another protocol", "c:ok a:ok", "reproducible", {.other_protocol = true}},
+        {"but a wrong result is wrong under any protocol",
+         "c:wrong",
+         "disputed",
+         {.other_protocol = true}},
+        {"inconclusive results prove nothing", "c:floor c:noisy c:drift", "reproducible"},
+        {"and use up none of the three", "c:floor c:noisy c:drift c:slow c:ok c:ok", "verified"},
+        {"the host's trouble is not the run's", "c:notrun c:notrun c:notrun c:ok", "verified"},
+        {"one slower result settles nothing", "c:slow", "reproducible"},
+        {"nor do two", "c:slow c:slow", "reproducible"},
+        {"nor one of each", "c:slow c:ok", "reproducible"},
+        {"the median of three decides for", "c:slow c:ok c:ok", "verified"},
+        {"and against", "c:slow c:ok c:slow", "disputed"},
+        {"asking again does not re-roll", "c:slow C:slow c:slow c:ok C:ok c:ok c:ok", "disputed"},
+        {"one slower owner does not dispute", "a:slow a:slow a:slow c:ok", "verified"},
+        {"two do", "c:ok a:slow a:slow a:slow b:slow b:slow b:slow", "disputed"},
+        {"the controlled owner's failure disputes", "a:ok b:ok c:wrong", "disputed"},
+        {"a fault is a failure", "c:fault", "disputed"},
+        {"a pass does not undo a failure", "c:wrong c:ok c:ok c:ok", "disputed"},
+        {"a failure on another class only annotates", "c:otherwrong c:ok", "verified"},
+        {"one owner's failure blocks promotion", "a:wrong c:ok b:ok d:ok", "reproducible"},
+        {"but takes no level away", "c:ok a:wrong b:ok", "verified"},
+        {"one owner failing twice is one owner", "a:wrong A:wrong", "reproducible"},
+        {"two owners' failures dispute", "c:ok d:ok a:wrong b:fault", "disputed"},
+        {"as do a failure and a slower voice", "a:wrong b:slow b:slow b:slow", "disputed"},
+        {"a revocation lowers the level", "c:ok a:ok a:revoke", "verified"},
+        {"only from the entry that it names", "c:ok c:retire", "verified"},
+        {"after which nothing counts", "c:retire c:ok", "reproducible"},
+        {"revoking the one who failed lifts the block", "a:wrong c:ok a:revoke", "verified"},
+        {"a dispute cleared by revocation does not rise", "a:ok b:ok c:wrong c:revoke",
+         "reproducible"},
+        {"not on a community rerun", "a:ok b:ok c:wrong c:revoke x:ok", "reproducible"},
+        {"but on a fresh trusted one", "a:ok b:ok c:wrong c:revoke d:ok", "replicated"},
+        {"which is a voice too, and cannot be re-rolled",
+         "a:ok b:ok c:wrong c:revoke a:slow a:slow a:slow a:ok", "reproducible"},
+        {"revoking a key again changes nothing more", "a:ok c:wrong c:recall b:ok c:revoke",
+         "replicated"},
+        {"a claim below the floor cannot rise", "c:fast", "reproducible", {.claimed_ns = 464000}},
+        {"one just above it can", "c:fast", "verified", {.claimed_ns = 466000}},
+    };
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        json_auto_t *status = status_after(cases[i].options, cases[i].script);
+        if (!text_equal(standing(status), cases[i].expected))
+            fail_msg("%s: it is %s, not %s", cases[i].rule, standing(status), cases[i].expected);
+        assert_true(json_array_size(json_at(status, "reasons")) > 0);
+        assert_int_equal(json_array_size(json_at(status, "missing")) == 0,
+                         text_equal(cases[i].expected, "replicated"));
+    }
+}
+
+static void the_status_says_why_and_what_is_missing(void **state) {
+    static const struct {
+        const char *script, *member, *text;
+        struct scenario_options options;
+    } cases[] = {
+        {"", "missing", "For verified: a rerun by the controlled owner on NVIDIA H100"},
+        {"c:fast", "reasons", "reproduced it, faster than claimed: 470.0 µs, -10.1%"},
+        {"c:ok", "reasons", "self-verified", {.published_by_controlled = true}},
+        {"c:slow", "reasons", "with 1 of 3 results in"},
+        {"a:ok s:ok", "missing", "used the same GPU"},
+        {"a:wrong", "missing", "while the failure at entry 12 counts"},
+        {"c:expired x:expired", "reasons", "1 lease to trusted keys ended without an answer"},
+        {"x:wrong", "reasons", "The kernel failed in 1 of those"},
+        {"", "reasons", "needs at least 465.1 µs", {.claimed_ns = 1000}},
+        {"c:drift", "reruns",
+         "\"timing\":\"inconclusive\",\"timingReason\":\"the GPU's calibration drifted"},
+        {"x:slow", "reruns", "\"type\":\"regression_observed\",\"counts\":false"},
+        {"c:notrun", "reruns", "\"type\":\"environment_note\""},
+    };
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        json_auto_t *status = status_after(cases[i].options, cases[i].script);
+        buffer_scoped text = {0};
+        json_append_compact(&text, json_at(status, cases[i].member));
+        if (!strstr(buffer_text(&text), cases[i].text))
+            fail_msg("after \"%s\": %s", cases[i].script, buffer_text(&text));
+    }
+}
+
+static void no_community_result_changes_any_history(void **state) {
+    static const char *const outcomes[] = {"ok",   "ok",    "ok",     "fast",  "slow",
+                                           "slow", "wrong", "notrun", "drift", "expired"};
+    (void)state;
+    uint64_t random = 2;
+    size_t raised = 0;
+    for (size_t round = 0; round < 25; round++) {
+        SCOPED(scenario_close) struct scenario scenario = {0};
+        scenario_open(&scenario, (struct scenario_options){0});
+        for (size_t step = 0; step < 6; step++) {
+            char word[24];
+            random = random * 6364136223846793005U + 1442695040888963407U;
+            TEXT_FORMAT(word, "%c:%s", "cCaAbsp"[(random >> 20) % 7],
+                        outcomes[(random >> 30) % ARRAY_LEN(outcomes)]);
+            scenario_play(&scenario, word);
+            json_auto_t *before = status_now(&scenario);
+            TEXT_FORMAT(word, "%c:%s", "xyzw"[(random >> 40) % 4],
+                        outcomes[(random >> 50) % ARRAY_LEN(outcomes)]);
+            scenario_play(&scenario, word);
+            json_auto_t *after = status_now(&scenario);
+            assert_string_equal(standing(before), standing(after));
+            raised += !text_equal(json_text_at(after, "level"), "reproducible");
+        }
+    }
+    assert_true(raised > 10);
+}
+
+static void a_claim_cannot_dodge_its_floor_by_its_memory(void **state) {
+    (void)state;
+    SCOPED(scenario_close) struct scenario scenario = {0};
+    SCOPED(evidence_free) struct evidence evidence = {0};
+    scenario_open(&scenario, (struct scenario_options){0});
+    scenario_evidence(&scenario, &evidence);
+    evidence.run.claim.hardware.memory_bytes = 94500000000;
+    assert_int_equal(judge_claim_floor(&evidence), 465129);
+}
+
+TEST_MAIN(TEST(a_claim_cannot_dodge_its_floor_by_its_memory), TEST(the_level_follows_the_log),
+          TEST(the_status_says_why_and_what_is_missing),
+          TEST(no_community_result_changes_any_history))
