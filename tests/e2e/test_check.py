@@ -1,11 +1,12 @@
 """krerun pack and krerun-agent check: wrong kernels, bad input and failing drivers."""
 
-import ctypes.util
 import json
 import os
 import resource
 import shutil
 import socket
+import subprocess
+import sys
 
 from harness import SOURCE, Case, stand_in
 
@@ -133,7 +134,8 @@ class BadInput(Case):
 
 class Drivers(Case):
     def test_no_driver(self):
-        if ctypes.util.find_library("cuda"):
+        load = [sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1')"]
+        if subprocess.run(load, env={}, capture_output=True).returncode == 0:
             self.skipTest("this machine has a driver")
         self.refused(3, "no NVIDIA driver", "krerun-agent", "check", self.bundle(), env={"LD_LIBRARY_PATH": ""}, remedy="525")
 
