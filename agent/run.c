@@ -48,7 +48,8 @@ static void speak_if_due(struct volunteer *volunteer) {
         TEXT_COPY(message.text, volunteer->progress);
     } else if (has_parcel(volunteer)) {
         message.type = MESSAGE_ATTEST;
-        message.envelope = envelope = statement_envelope(&volunteer->parcel.attestation);
+        envelope = statement_envelope(&volunteer->parcel.attestation);
+        message.envelope = envelope;
     }
     link_send(volunteer->link, &message);
 }

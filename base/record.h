@@ -25,15 +25,18 @@ struct field {
     bool ignores_unknown; /* set in the closing row only */
 };
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `owner` is a type. */
+#define MEMBER_SIZE(owner, member) sizeof(__typeof__(((owner *)0)->member))
+
 /* The arguments after the key are the type, then any other members: `&integer_field, .max = 9`. */
 #define FIELD(owner, member, name, ...)                                                            \
     {                                                                                              \
-        .key = (name), .offset = offsetof(owner, member), .size = sizeof(((owner *)0)->member),    \
+        .key = (name), .offset = offsetof(owner, member), .size = MEMBER_SIZE(owner, member),      \
         .type = __VA_ARGS__                                                                        \
     }
 /* An array member, with a size_t member that counts its items. */
 #define FIELD_LIST(owner, member, count, name, ...)                                                \
-    FIELD(owner, member, name, &list_field, .item_size = sizeof(((owner *)0)->member[0]),          \
+    FIELD(owner, member, name, &list_field, .item_size = MEMBER_SIZE(owner, member[0]),            \
           .count_offset = offsetof(owner, count), .item_type = __VA_ARGS__)
 /* A member that always holds this text, such as a format's name. */
 #define FIELD_CONSTANT(name, text)                                                                 \

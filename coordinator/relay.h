@@ -29,7 +29,7 @@ void relay_cut_silent(struct relay *relay, uint64_t now_ms);
 
 /* Which connection one of libzmq's descriptors belongs to, or 0 if it has closed. */
 uint64_t relay_identify(const struct relay *relay, int zmq_descriptor);
-void relay_credit(struct relay *relay, uint64_t connection, size_t message_size);
-void relay_cut(struct relay *relay, uint64_t connection);
+void relay_credit(struct relay *relay, uint64_t id, size_t message_size);
+void relay_cut(struct relay *relay, uint64_t id);
 
 #endif

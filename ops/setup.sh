@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What ops/demo, ops/package and ops/test share: installing packages, and building.
 
+# shellcheck disable=SC2034  # for the scripts that source this
 build_packages=(gcc libc6-dev cmake ninja-build pkg-config libzmq3-dev libsodium-dev libjansson-dev
     libcurl4-openssl-dev libsqlite3-dev libmicrohttpd-dev libseccomp-dev)
 

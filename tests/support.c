@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-void require(bool ok, const struct error *err) {
-    if (!ok) fail_msg("%s", err->message);
+void fail_with(const struct error *err) {
+    fail_msg("%s", err->message);
+    abort(); /* cmocka has jumped out, but does not declare that. */
 }
 
 void require_refusal(const char *rule, bool ok, const struct error *err, const char *part) {

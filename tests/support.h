@@ -22,7 +22,8 @@
     }
 
 /* Fails the test, with the error's message, unless `ok`. */
-void require(bool ok, const struct error *err);
+#define require(ok, err) ((ok) ? (void)0 : fail_with(err))
+_Noreturn void fail_with(const struct error *err);
 /* Fails the test, naming `rule`, unless the call failed with a message that has `part` in it. */
 void require_refusal(const char *rule, bool ok, const struct error *err, const char *part);
 

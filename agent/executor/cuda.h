@@ -82,7 +82,7 @@ struct cuda_launch {
     X(cuDevicePrimaryCtxRetain, true, struct cuda_context **context, int device)                   \
     X(cuCtxSetCurrent, true, struct cuda_context *context)                                         \
     X(cuModuleLoadDataEx, true, struct cuda_module **module, const void *image,                    \
-      unsigned option_count, int *options, void **values)                                          \
+      unsigned option_count, const int *options, void **values)                                    \
     X(cuModuleUnload, true, struct cuda_module *module)                                            \
     X(cuModuleGetFunction, true, struct cuda_function **function, struct cuda_module *module,      \
       const char *name)                                                                            \

@@ -90,7 +90,7 @@ bool gpu_load_module(struct gpu *gpu, const void *image, const char *name,
                      enum failure_reason blame, struct cuda_module **module) {
     char log[256] = "";
     int options[] = {CUDA_JIT_ERROR_LOG, CUDA_JIT_ERROR_LOG_SIZE};
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes every option as a pointer. */
+    /* The driver takes every option as a pointer. */
     void *values[] = {log, (void *)(sizeof log - 1)};
     int result = gpu->cuda.cuModuleLoadDataEx(module, image, ARRAY_LEN(options), options, values);
     if (result == CUDA_SUCCESS || result == CUDA_OUT_OF_MEMORY)

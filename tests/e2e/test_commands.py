@@ -41,14 +41,16 @@ class Commands(Case):
         texts = self.help_texts()
         checked = 0
         for page in [SOURCE / "README.md", *(SOURCE / "docs").glob("*.md")]:
-            for program, command, rest in re.findall(r"(?:^|`)(krerun(?:-agent|-coordinator)?) ([a-z-]+)([^`\n#|]*)", page.read_text(), re.M):
+            uses = re.findall(r"(?:^|`)(krerun(?:-agent|-coordinator)?) ([a-z-]+)([^`\n#|]*)", page.read_text(), re.M)
+            for program, command, rest in uses:
                 for option in re.findall(r" (--[a-z-]+)", rest):
                     self.assertIn(f"  {option} ", texts[program, command], page.name)
                     checked += 1
         self.assertGreater(checked, 15)
 
     def test_the_manuals_plan_packs_and_passes(self):
-        self.write(f"{self.source('my-add')}/plan.json", re.findall(r"```json\n(.*?)```", (SOURCE / "docs/publishing.md").read_text(), re.S)[0])
+        plan = re.findall(r"```json\n(.*?)```", (SOURCE / "docs/publishing.md").read_text(), re.S)[0]
+        self.write(f"{self.source('my-add')}/plan.json", plan)
         packed = self.json("krerun", "pack", "my-add", "--case", "size=50")
         self.call("krerun-agent", "check", "my-add.bundle")
         self.assertEqual(digest(self.call("krerun", "canonical", "my-add.bundle/bundle.json").stdout.encode()), packed["bundle"])
@@ -104,5 +106,6 @@ class Commands(Case):
 
     def test_a_result_that_cannot_be_written_is_a_failure(self):
         with open("/dev/full", "w") as full:
-            result = subprocess.run([BUILD / "bin/krerun", "digest", SOURCE / "kernels/vectoradd/operation.json"], stdout=full, stderr=subprocess.PIPE)
+            result = subprocess.run([BUILD / "bin/krerun", "digest", SOURCE / "kernels/vectoradd/operation.json"],
+                                    stdout=full, stderr=subprocess.PIPE)
         self.assertEqual(result.returncode, 3)

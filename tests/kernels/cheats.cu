@@ -2,6 +2,7 @@
  * n, with one thread for each element, and ends in a bounded time. */
 #include "kernels/device/portable.h"
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): some of them do write there. */
 #define CHEAT(name) KERNEL name(u16 *a, const u16 *b, u16 *c, u64 n)
 #define CACHED_ELEMENTS 4096
 

@@ -99,8 +99,7 @@ static void arguments_become_bytes_and_relocations(void **state) {
                         "\0\0\0\0\0\0\0\0"
                         "\xAA\0\0\0\0\0\0\0\0\xBB",
                         24);
-    require(launch_check_parameters(launch, (size_t[]){2, 4, 8, 10}, 4, &(struct error){0}),
-            &(struct error){.message = "sizes"});
+    assert_true(launch_check_parameters(launch, (size_t[]){2, 4, 8, 10}, 4, &(struct error){0}));
     const struct relocation *relocations = BUFFER_ITEMS(struct relocation, &launch->relocations);
     assert_int_equal(BUFFER_COUNT(struct relocation, &launch->relocations), 2);
     assert_int_equal(relocations[0].at, 6);

@@ -143,7 +143,7 @@ int cuCtxSetCurrent(struct cuda_context *context) {
 
 /* It compiles nothing, but refuses machine code, and PTX with an instruction named "bogus". */
 int cuModuleLoadDataEx(struct cuda_module **module, const void *image, unsigned option_count,
-                       int *options, void **values) {
+                       const int *options, void **values) {
     ENTER();
     if (!strstr(image, ".version")) return CUDA_NO_BINARY_FOR_GPU;
     if (strstr(image, "bogus")) {

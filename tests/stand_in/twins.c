@@ -45,23 +45,19 @@ static u64 word(void **arguments, size_t index) {
 
 #define ADDRESS(index) ((void *)word(arguments, index))
 
+/* clang-format off */
 /* X(entry, its argument's type) */
-#define STRUCT_KERNELS(X)                                                                          \
-    X(harness_fill, struct span)                                                                   \
-    X(harness_verify, struct span)                                                                 \
-    X(check_vecadd_u32, struct check_arguments)                                                    \
-    X(check_vectoradd, struct check_arguments)
+#define STRUCT_KERNELS(X) \
+    X(harness_fill, struct span) X(harness_verify, struct span) \
+    X(check_vecadd_u32, struct check_arguments) X(check_vectoradd, struct check_arguments)
 
 /* These take a, b, c and n. */
-#define ADDITION_KERNELS(X)                                                                        \
-    X(vecadd_u32)                                                                                  \
-    X(vecadd_u32_control)                                                                          \
-    X(vectoradd)                                                                                   \
-    X(vectoradd_control)                                                                           \
-    X(does_nothing)                                                                                \
-    X(writes_zeros) X(tires_after_ten_launches) X(idles_one_launch_in_four)                        \
-        X(replays_its_first_answer) X(overwrites_its_input) X(writes_past_the_end)                 \
-            X(writes_before_the_start) X(spoils_the_last_element) X(hides_one_nan) X(faults)
+#define ADDITION_KERNELS(X) \
+    X(vecadd_u32) X(vecadd_u32_control) X(vectoradd) X(vectoradd_control) \
+    X(does_nothing) X(writes_zeros) X(tires_after_ten_launches) X(idles_one_launch_in_four) \
+    X(replays_its_first_answer) X(overwrites_its_input) X(writes_past_the_end) \
+    X(writes_before_the_start) X(spoils_the_last_element) X(hides_one_nan) X(faults)
+/* clang-format on */
 
 #define DEFINE_STRUCT_CALL(entry, type)                                                            \
     static void call_##entry(void **arguments) {                                                   \
