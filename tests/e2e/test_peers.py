@@ -22,8 +22,10 @@ def message(kind, **members):
 class PeerCase(NetworkCase):
     def socket(self, kind):
         context = zmq.Context()
-        self.addCleanup(context.destroy, 0)
+        context.linger = 0  # or a message that nobody takes would hold the context open for ever
+        self.addCleanup(context.term)
         peer = context.socket(kind)
+        self.addCleanup(peer.close)
         peer.rcvtimeo = 1000 * PATIENCE
         return peer
 
@@ -42,6 +44,8 @@ class AgainstTheCoordinator(PeerCase):
         peer.curve_serverkey = bytes.fromhex(opened(self.get("/api/v1/network")["transport"])["predicate"]["curveKey"])
         peer.reconnect_ivl = 1000 * PATIENCE
         watcher = peer.get_monitor_socket(zmq.EVENT_DISCONNECTED | zmq.EVENT_HANDSHAKE_FAILED_AUTH)
+        self.addCleanup(watcher.close)
+        self.addCleanup(peer.disable_monitor)
         peer.connect(f"tcp://127.0.0.1:{self.zmq_port}")
         return peer, watcher
 
