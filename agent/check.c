@@ -1,9 +1,9 @@
 /* krerun-agent check: runs a bundle here and signs a receipt, with no server. */
-#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/check_view.h"
 #include "agent/commands.h"
 #include "agent/membership.h"
 #include "agent/supervisor.h"
@@ -45,37 +45,7 @@ static void show_progress(void *context, const char *text) {
     print_progress("%s", text);
 }
 
-static void print_cases(const struct operation *operation, const struct measurement *measurement) {
-    if (measurement->case_count)
-        print_line("  %-24s %12s %12s %8s %9s", "case", "median", "± MAD", "samples", "GB/s");
-    for (size_t i = 0; i < measurement->case_count; i++) {
-        const struct case_result *result = &measurement->cases[i];
-        struct work work = {0};
-        struct error ignored;
-        operation_work(operation, &result->axes, &work, &ignored);
-        print_line("  %-24s %s %s %8zu %9.0f", axes_text(&result->axes).text,
-                   text_padded(text_duration(result->summary.median).text, -12).text,
-                   text_padded(text_duration(result->summary.mad).text, -11).text,
-                   result->samples.count,
-                   (double)(work.bytes_read + work.bytes_written) /
-                       (double)max_u64(result->summary.median, 1));
-    }
-}
-
-static void print_result(const struct bundle *bundle, const struct operation *operation,
-                         const struct measurement *measurement, const char *receipt) {
-    print_line("%s: %s on %s%s", bundle->name, correctness_names[measurement->correctness],
-               measurement->device.hardware.product,
-               measurement->device.simulated ? " (simulated: the times are not measured)" : "");
-    print_cases(operation, measurement);
-    if (measurement->correctness == CORRECTNESS_PASSED)
-        print_line("  Geometric mean %s. Every element of every launch matched, and the negative "
-                   "control was caught.",
-                   text_duration(measurement_aggregate(measurement).ns).text);
-    print_line("Receipt: %s", receipt);
-}
-
-static bool conclude(const struct cli_call *call, const struct measurement *measurement,
+static bool conclude(const char *replay_arguments, const struct measurement *measurement,
                      struct error *err) {
     const struct failure *failure = &measurement->failure;
     if (measurement->correctness == CORRECTNESS_PASSED) return true;
@@ -83,7 +53,7 @@ static bool conclude(const struct cli_call *call, const struct measurement *meas
         return FAIL(err, outcomes[failure->reason].code, outcomes[failure->reason].remedy, "%s",
                     failure->message);
     error_set(err, ERR_FALSE, NULL, "%s", failure->message);
-    return FAIL_ADVISING(err, "Replay it with: krerun-agent check %s --seed %s", call->operands[0],
+    return FAIL_ADVISING(err, "Replay it with: krerun-agent check %s --seed %s", replay_arguments,
                          digest_hex(&measurement->seed).text);
 }
 
@@ -104,74 +74,186 @@ static bool check_output(const char *path, struct error *err) {
                 "--output: %s exists and is not a receipt", path);
 }
 
-static bool read_options(const struct cli_call *call, struct supervision *supervision,
-                         struct digest *seed, struct error *err) {
-    const char *given = cli_value(call, "seed");
-    *seed = digest_random();
-    if (cli_value(call, "output") && !check_output(cli_value(call, "output"), err)) return false;
-    if (given && !hex_decode(given, strlen(given), seed->bytes, DIGEST_SIZE))
+struct checking {
+    const struct cli_call *call;
+    struct supervision supervision;
+    struct path state;
+    struct digest seed;
+    struct secret_key *key;
+    /* Of the latest bundle. */
+    struct check check;
+    struct path receipt;
+    json_t *results;
+};
+
+static void checking_free(struct checking *checking) {
+    key_free(&checking->key);
+    json_decref(checking->results);
+}
+
+static bool read_options(struct checking *checking, struct error *err) {
+    const struct cli_call *call = checking->call;
+    const char *seed = cli_value(call, "seed");
+    checking->seed = digest_random();
+    if (seed && !hex_decode(seed, strlen(seed), checking->seed.bytes, DIGEST_SIZE))
         return FAIL(err, ERR_USAGE,
                     "Copy it from the failure's message or from `krerun status --json`.",
                     "--seed takes 64 lower-case hex digits");
-    return cli_number(call, "device", 0, MAX_DEVICE_ORDINAL, &supervision->device_ordinal, err) &&
-           cli_number(call, "time-limit", 1, MAX_SECONDS, &supervision->time_limit_seconds, err);
+    if (call->operands[0] && (cli_flag(call, "operation") || cli_flag(call, "small")))
+        return FAIL(
+            err, ERR_USAGE, NULL,
+            "--operation and --small choose among the shipped kernels, so they go without BUNDLE");
+    return cli_number(call, "device", 0, MAX_DEVICE_ORDINAL, &checking->supervision.device_ordinal,
+                      err) &&
+           cli_number(call, "time-limit", 1, MAX_SECONDS, &checking->supervision.time_limit_seconds,
+                      err) &&
+           cli_state_folder(call, &checking->state, err);
 }
 
-static bool run_check(const struct cli_call *call, struct error *err) {
-    struct supervision supervision = {.time_limit_seconds = DEFAULT_TIME_LIMIT_SECONDS,
-                                      .progress = show_progress};
-    struct path state;
-    struct digest seed;
-    uint64_t buffer_bytes;
-    if (!read_options(call, &supervision, &seed, err) || !cli_state_folder(call, &state, err))
+/* `output` is NULL for the usual place. */
+static bool measure_and_sign(struct checking *checking, const struct bundle *bundle,
+                             const char *output, struct error *err) {
+    const struct measurement *measurement = &checking->check.measurement;
+    if (output && !check_output(output, err)) return false;
+    if (!checking->key) checking->key = agent_key_read_or_create(checking->state.text, err);
+    if (!checking->key) return false;
+    checking->supervision.scope = fact_key_of(key_public(checking->key));
+    if (!supervisor_run(&checking->supervision, bundle, &checking->seed,
+                        &checking->check.measurement, err))
         return false;
-    SCOPED(bundle_free) struct bundle *bundle = bundle_folder_read(call->operands[0], err);
+    if (!measurement_was_confined(measurement) && checking->call->operands[0])
+        print_progress("This kernel has no Landlock, so check only bundles that you trust.");
+    struct draft draft = {STATEMENT_CHECK,      bundle->digest, {{0}},
+                          clock_unix_seconds(), check_fields,   &checking->check};
+    SCOPED(statement_free) struct statement receipt = {0};
+    /* A host's trouble says nothing about the bundle, so it must not replace an earlier verdict. */
+    checking->receipt = output
+                            ? path_format("%s", output)
+                            : check_receipt_path(checking->state.text, &bundle->digest,
+                                                 measurement->correctness != CORRECTNESS_NOT_RUN);
+    if (output && !checking->call->operands[0] && measurement->correctness == CORRECTNESS_NOT_RUN)
+        checking->receipt =
+            path_format("%.*s-not-run.json", (int)(strlen(output) - strlen(".json")), output);
+    if (!statement_sign(&draft, checking->key, &receipt, err) ||
+        !statement_write_file(&receipt, checking->receipt.text, err))
+        return false;
+    json_array_append_new(checking->results,
+                          json_pack("{s:s, s:s, s:o, s:O}", "operation", bundle->operation_name,
+                                    "bundle", digest_text(&bundle->digest).text, "receipt",
+                                    json_printable(checking->receipt.text), "measurement",
+                                    json_object_get(receipt.body, "measurement")));
+    return true;
+}
+
+static bool check_bundle(struct checking *checking, const char *folder, struct error *err) {
+    uint64_t buffer_bytes;
+    SCOPED(bundle_free) struct bundle *bundle = bundle_folder_read(folder, err);
     SCOPED(known_operation_free) struct known_operation known = {0};
     if (!bundle) return false;
     if (!operation_by_name(bundle->operation_name, &known, err) ||
         !bundle_check_plans(bundle, &known.operation, &buffer_bytes, err))
-        return FAIL_WITHIN(err, "%s", call->operands[0]);
-    SCOPED(key_free) struct secret_key *key = agent_key_read_or_create(state.text, err);
-    if (!key) return false;
-
-    struct check check;
-    supervision.scope = fact_key_of(key_public(key));
-    if (!supervisor_run(&supervision, bundle, &seed, &check.measurement, err)) return false;
-    struct draft draft = {STATEMENT_CHECK,      bundle->digest, {{0}},
-                          clock_unix_seconds(), check_fields,   &check};
-    SCOPED(statement_free) struct statement receipt = {0};
-    /* A host's trouble says nothing about the bundle, so it must not replace an earlier verdict. */
-    struct path path = check_receipt_path(state.text, &bundle->digest,
-                                          check.measurement.correctness != CORRECTNESS_NOT_RUN);
-    if (cli_value(call, "output")) path = path_format("%s", cli_value(call, "output"));
-    if (!statement_sign(&draft, key, &receipt, err) ||
-        !statement_write_file(&receipt, path.text, err))
-        return false;
-
-    if (cli_flag(call, "json")) {
-        json_auto_t *result = json_pack(
-            "{s:s, s:o, s:O}", "bundle", digest_text(&bundle->digest).text, "receipt",
-            json_printable(path.text), "measurement", json_object_get(receipt.body, "measurement"));
-        print_json(result);
+        return FAIL_WITHIN(err, "%s", folder);
+    checking->supervision.progress = show_progress;
+    if (!measure_and_sign(checking, bundle, cli_value(checking->call, "output"), err)) return false;
+    if (cli_flag(checking->call, "json")) {
+        print_json(json_array_get(checking->results, 0));
     } else {
-        print_result(bundle, &known.operation, &check.measurement, path.text);
+        print_measurement(bundle->name, &known, &checking->check.measurement);
+        print_line("Receipt: %s", checking->receipt.text);
     }
-    return conclude(call, &check.measurement, err);
+    return conclude(folder, &checking->check.measurement, err);
+}
+
+/* A suite that does not pass is noted in `worst`, where a kernel's failure outranks the host's. */
+static bool check_one_shipped(struct checking *checking, const char *name, const char *folder,
+                              struct error *worst, struct error *err) {
+    const struct measurement *measurement = &checking->check.measurement;
+    bool small = cli_flag(checking->call, "small");
+    SCOPED(known_operation_free) struct known_operation known = {0};
+    SCOPED(bundle_free)
+    struct bundle *bundle =
+        operation_by_name(name, &known, err) ? operation_shipped(&known, small, err) : NULL;
+    if (!bundle || !folder_make(folder, 0700, err) ||
+        !measure_and_sign(checking, bundle,
+                          path_format("%s/%s%s.json", folder, name, small ? "-small" : "").text,
+                          err))
+        return false;
+    if (!cli_flag(checking->call, "json")) {
+        if (json_array_size(checking->results) == 1) print_suite_heading(&measurement->device);
+        print_suite_row(&known, measurement);
+    }
+    char arguments[80];
+    TEXT_FORMAT(arguments, "--operation %s%s", name, small ? " --small" : "");
+    if (worst->code != ERR_FALSE && !conclude(arguments, measurement, worst))
+        error_prefix(worst, "%s", name);
+    return true;
+}
+
+static const char *nth_operation(const struct cli_call *call, size_t position) {
+    if (cli_flag(call, "operation")) return cli_nth_value(call, "operation", position);
+    return builtin_at(position) ? builtin_at(position)->name : NULL;
+}
+
+static bool check_shipped(struct checking *checking, struct error *err) {
+    const struct cli_call *call = checking->call;
+    struct path folder = cli_value(call, "output")
+                             ? path_format("%s", cli_value(call, "output"))
+                             : path_join(checking->state.text, "checks/shipped");
+    struct error worst = {0};
+    if (path_exists(folder.text) && !path_is_folder(folder.text))
+        return FAIL(err, ERR_USAGE, NULL,
+                    "without BUNDLE, --output names a folder, and %s is a file", folder.text);
+    for (size_t i = 0; nth_operation(call, i); i++) {
+        SCOPED(known_operation_free) struct known_operation known = {0};
+        if (!operation_by_name(nth_operation(call, i), &known, err)) return false;
+    }
+    for (size_t i = 0; nth_operation(call, i); i++)
+        if (!check_one_shipped(checking, nth_operation(call, i), folder.text, &worst, err))
+            return false;
+    json_auto_t *result = json_pack("{s:o, s:O}", "receipts", json_printable(folder.text), "checks",
+                                    checking->results);
+    if (cli_flag(call, "json"))
+        print_json(result);
+    else
+        print_line(
+            "Receipts: %s. `krerun submit` sends that folder to a network, from any machine.",
+            folder.text);
+    if (worst.code && worst.code != ERR_FALSE)
+        error_set(&worst, ERR_ENVIRONMENT,
+                  "The matrix products need sm_80, and --small needs little memory or time.", "%s",
+                  worst.message);
+    *err = worst;
+    return !worst.code;
+}
+
+static bool run_check(const struct cli_call *call, struct error *err) {
+    SCOPED(checking_free)
+    struct checking checking = {.call = call,
+                                .supervision.time_limit_seconds = DEFAULT_TIME_LIMIT_SECONDS,
+                                .results = json_array()};
+    return read_options(&checking, err) &&
+           (call->operands[0] ? check_bundle(&checking, call->operands[0], err)
+                              : check_shipped(&checking, err));
 }
 
 const struct cli_command check_command = {
     .name = "check",
-    .operands = {"BUNDLE"},
-    .summary = "Run a bundle on this GPU and write a signed receipt",
-    .details =
-        "Needs no server. `krerun publish` turns the receipt into a claim. Exits with 1 if the\n"
-        "kernel is wrong or faults, and with 3 if this machine could not run it.",
+    .operands = {"[BUNDLE]"},
+    .summary = "Run a bundle, or the shipped kernels, on this GPU and sign receipts",
+    .details = "Needs no server. `krerun publish` turns a bundle's receipt into a claim. Exits "
+               "with 1 if a\n"
+               "kernel is wrong or faults, and with 3 if this machine could not run one.",
     .options = {{.name = "output",
-                 .placeholder = "FILE",
-                 .help = "where to write the receipt; default in the state folder"},
+                 .placeholder = "PATH",
+                 .help = "the receipt's file; without BUNDLE, a folder for them"},
                 {.name = "seed",
                  .placeholder = "HEX",
                  .help = "replay the inputs of an earlier rerun"},
+                {.name = "operation",
+                 .placeholder = "NAME",
+                 .help = "run only this shipped kernel",
+                 .repeatable = true},
+                {.name = "small", .help = "run the shipped kernels on one tiny case each"},
                 OPTION_DEVICE,
                 OPTION_TIME_LIMIT,
                 OPTION_STATE,

@@ -21,7 +21,7 @@ struct volunteer {
     uint64_t jobs_done, idle_since_ms, speak_at_ms;
     struct parcel parcel; /* the attestation that is being delivered */
     struct job job;
-    bool has_job;
+    bool has_job, vouched_only;
     char progress[128], standing[sizeof((struct message *)0)->text];
     struct error failure; /* set when the link fails in the middle of a job */
 };
@@ -40,7 +40,9 @@ static bool has_parcel(const struct volunteer *volunteer) {
 static void speak_if_due(struct volunteer *volunteer) {
     if (clock_monotonic_ms() < volunteer->speak_at_ms) return;
     volunteer->speak_at_ms = clock_monotonic_ms() + HEARTBEAT_MS;
-    struct message message = {.type = MESSAGE_IDLE, .device = volunteer->machine.device};
+    struct message message = {.type = MESSAGE_IDLE,
+                              .device = volunteer->machine.device,
+                              .vouched_only = volunteer->vouched_only};
     json_auto_t *envelope = NULL;
     if (volunteer->has_job) {
         message.type = MESSAGE_BUSY;
@@ -66,8 +68,10 @@ static void consider_lease(struct volunteer *volunteer, json_t *envelope) {
         return;
     }
     enum lease_history history = outbox_history(volunteer->membership.state.text, &job.id);
-    if (history == LEASE_REFUSED) hand_back(volunteer, &job.id);
-    if (history != LEASE_NEW || volunteer->has_job || has_parcel(volunteer)) return;
+    bool unwelcome = volunteer->vouched_only && !job.lease.vouched;
+    if (history == LEASE_REFUSED || (history == LEASE_NEW && unwelcome))
+        hand_back(volunteer, &job.id);
+    if (history != LEASE_NEW || unwelcome || volunteer->has_job || has_parcel(volunteer)) return;
     volunteer->job = job;
     volunteer->has_job = true;
 }
@@ -201,12 +205,15 @@ static bool examine_machine(const struct cli_call *call, struct volunteer *volun
         return FAIL(err, ERR_ENVIRONMENT,
                     "Take the stand-in driver out of LD_LIBRARY_PATH, or join a sandbox network.",
                     "this device is simulated, and the network is not a sandbox");
-    if (!measurement_was_confined(&volunteer->machine) && !cli_flag(call, "without-landlock"))
-        return FAIL(err, ERR_ENVIRONMENT,
-                    "Use Linux 5.13 or newer with Landlock on, or on a machine with nothing to "
-                    "lose pass --without-landlock.",
-                    "this kernel has no Landlock, so a flaw in the driver would let a stranger's "
-                    "code read this user's files");
+    bool confined = measurement_was_confined(&volunteer->machine);
+    volunteer->vouched_only =
+        cli_flag(call, "vouched-only") || (!confined && !cli_flag(call, "without-landlock"));
+    if (!confined)
+        print_event("this kernel has no Landlock, so a flaw in the driver would let a bundle read "
+                    "this user's files; %s",
+                    volunteer->vouched_only
+                        ? "taking only bundles that a trusted key has vouched for"
+                        : "taking any bundle all the same, as asked");
     print_event("serving %s with %s (driver %s) as key %s", volunteer->membership.pins.url,
                 device->hardware.product, device->driver_version,
                 public_key_text(key_public(volunteer->membership.key)).text);
@@ -245,16 +252,15 @@ const struct cli_command run_command = {
     .details =
         "Runs until SIGINT or SIGTERM, which hand back a lease in progress. A signed result stays\n"
         "on disk until the coordinator proves that it is in the log.",
-    .options = {{.name = "jobs",
-                 .placeholder = "N",
-                 .help = "exit after delivering N attestations"},
-                {.name = "exit-when-idle",
-                 .placeholder = "SECONDS",
-                 .help = "exit after this long without a job"},
-                {.name = "without-landlock",
-                 .help = "take jobs even if the kernel cannot keep them from this user's files"},
-                OPTION_DEVICE,
-                OPTION_TIME_LIMIT,
-                OPTION_STATE},
+    .options =
+        {{.name = "jobs", .placeholder = "N", .help = "exit after delivering N attestations"},
+         {.name = "exit-when-idle",
+          .placeholder = "SECONDS",
+          .help = "exit after this long without a job"},
+         {.name = "vouched-only", .help = "take only bundles that a trusted key has vouched for"},
+         {.name = "without-landlock", .help = "take any bundle even if the kernel has no Landlock"},
+         OPTION_DEVICE,
+         OPTION_TIME_LIMIT,
+         OPTION_STATE},
     .run = run_agent,
 };

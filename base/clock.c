@@ -16,7 +16,11 @@ uint64_t clock_monotonic_ms(void) {
     return clock_monotonic_ns() / 1000000;
 }
 
-void clock_sleep_ms(uint64_t milliseconds) {
-    struct timespec span = {(time_t)(milliseconds / 1000), (long)(milliseconds % 1000) * 1000000};
+void clock_sleep_ns(uint64_t nanoseconds) {
+    struct timespec span = {(time_t)(nanoseconds / 1000000000), (long)(nanoseconds % 1000000000)};
     nanosleep(&span, NULL);
+}
+
+void clock_sleep_ms(uint64_t milliseconds) {
+    clock_sleep_ns(milliseconds * 1000000);
 }

@@ -9,7 +9,8 @@ uint64_t clock_unix_seconds(void);
 /* These never jump, so they time waits and deadlines. */
 uint64_t clock_monotonic_ns(void);
 uint64_t clock_monotonic_ms(void);
-/* Returns early if a signal arrives. */
+/* These return early if a signal arrives. */
+void clock_sleep_ns(uint64_t nanoseconds);
 void clock_sleep_ms(uint64_t milliseconds);
 
 #endif

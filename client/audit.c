@@ -87,15 +87,16 @@ static json_t *make_report(const struct auditor *auditor, const struct tree_head
             json_object_set_new(kinds, statement_kind_name(kind),
                                 json_integer((json_int_t)auditor->kind_counts[kind]));
     json_auto_t *levels = status_of_all_runs(&auditor->facts, head->size);
-    return json_pack(
-        "{s:b, s:s, s:s, s:b, s:I, s:s, s:I, s:o, s:O, s:I, s:O, s:I, s:O, s:O}", "passed",
-        json_array_size(auditor->wrong_levels) == 0, "log", auditor->log_key.name, "network",
-        digest_text(&auditor->network.id).text, "sandbox", auditor->network.genesis.sandbox,
-        "treeSize", (json_int_t)head->size, "root", digest_text(&head->root).text,
-        "extendsTreeSize", (json_int_t)earlier_size, "statements", kinds, "ignored",
-        auditor->ignored, "valuesRecomputed", (json_int_t)auditor->values_recomputed, "wrongValues",
-        auditor->wrong_values, "levelsCompared", (json_int_t)auditor->levels_compared,
-        "wrongLevels", auditor->wrong_levels, "runs", json_at(levels, "runs"));
+    return json_pack("{s:b, s:s, s:s, s:b, s:I, s:s, s:I, s:o, s:O, s:I, s:I, s:O, s:I, s:O, s:O}",
+                     "passed", json_array_size(auditor->wrong_levels) == 0, "log",
+                     auditor->log_key.name, "network", digest_text(&auditor->network.id).text,
+                     "sandbox", auditor->network.genesis.sandbox, "treeSize",
+                     (json_int_t)head->size, "root", digest_text(&head->root).text,
+                     "extendsTreeSize", (json_int_t)earlier_size, "statements", kinds, "ignored",
+                     auditor->ignored, "valuesRecomputed", (json_int_t)auditor->values_recomputed,
+                     "valuesSkipped", (json_int_t)auditor->values_skipped, "wrongValues",
+                     auditor->wrong_values, "levelsCompared", (json_int_t)auditor->levels_compared,
+                     "wrongLevels", auditor->wrong_levels, "runs", json_at(levels, "runs"));
 }
 
 static bool add_run_status(const struct auditor *auditor, const char *name, json_t *report,
@@ -146,6 +147,10 @@ static void print_report(const struct auditor *auditor, const json_t *report) {
     if (auditor->deep)
         print_line("%" PRIu64 " signed output values were recomputed on the CPU.",
                    auditor->values_recomputed);
+    if (auditor->values_skipped)
+        print_line("%" PRIu64
+                   " were not: their operation is unknown here, or their cases are too large.",
+                   auditor->values_skipped);
     print_problems("Results that sign a wrong output value", auditor->wrong_values);
     print_problems("Levels that the log does not support", auditor->wrong_levels);
     size_t runs = json_array_size(json_at(report, "runs"));

@@ -1,6 +1,7 @@
 #include "client/auditor.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "kernels/builtin.h"
@@ -10,6 +11,8 @@
 #include "protocol/log_layout.h"
 #include "protocol/status.h"
 
+/* Input elements for one statement: enough for every published suite, and a few seconds' work. */
+#define DEEPEST_EFFORT (UINT64_C(1) << 29)
 #define DISTRUST "Do not trust this log."
 
 void auditor_begin(struct auditor *auditor) {
@@ -62,29 +65,62 @@ static bool admission_holds(const struct auditor *auditor, const struct statemen
             FAIL(problem, ERR_FALSE, NULL, "it does not describe the bundle's manifest"));
 }
 
+static int compare_indices(const void *a, const void *b) {
+    uint64_t left = ((const struct expectation *)a)->index;
+    uint64_t right = ((const struct expectation *)b)->index;
+    return (left > right) - (left < right);
+}
+
+static bool case_witnesses_hold(struct auditor *auditor, const struct known_operation *known,
+                                const struct case_result *result, const struct launch_id *id,
+                                uint64_t *effort_left, struct error *fault) {
+    const struct tensor *output = operation_output(known);
+    uint64_t elements;
+    if (!operation_check_case(&known->operation, &result->axes, fault) ||
+        !tensor_elements(output, &result->axes, &elements, fault))
+        return false;
+    struct problem problem = operation_problem(known, &result->axes, id);
+    struct reference_cost cost = known->builtin->reference->cost(&problem);
+    uint64_t effort = cost.per_call + WITNESS_COUNT * cost.per_element;
+    if (effort > *effort_left) {
+        auditor->values_skipped += WITNESS_COUNT;
+        return true;
+    }
+    *effort_left -= effort;
+    struct expectation expected[WITNESS_COUNT] = {{0}};
+    for (size_t i = 0; i < WITNESS_COUNT; i++)
+        expected[i].index = witness_position(id, i, elements);
+    qsort(expected, WITNESS_COUNT, sizeof *expected, compare_indices);
+    known->builtin->reference->compute(&problem, expected, WITNESS_COUNT);
+    for (size_t i = 0; i < WITNESS_COUNT; i++, auditor->values_recomputed++) {
+        const struct expectation *right = expected;
+        while (right + 1 < expected + WITNESS_COUNT &&
+               right->index != witness_position(id, i, elements))
+            right++;
+        uint64_t bits = 0;
+        if (!element_from_hex(output->dtype, result->witnesses[i], &bits) ||
+            !element_matches(element_value(output->dtype, &bits), right))
+            return FAIL(fault, ERR_FALSE, NULL,
+                        "for %s it signs %s[%" PRIu64 "] as 0x%s, and the CPU gives %s",
+                        axes_text(&result->axes).text, output->name, right->index,
+                        result->witnesses[i], expectation_text(right).text);
+    }
+    return true;
+}
+
 static bool witnesses_hold(struct auditor *auditor, const struct measurement *measurement,
-                           struct error *problem) {
+                           struct error *fault) {
     SCOPED(known_operation_free) struct known_operation known = {0};
-    if (!operation_by_digest(&measurement->operation, &known)) return true;
-    const struct tensor *output = operation_output(&known);
+    uint64_t effort_left = DEEPEST_EFFORT;
+    if (!operation_by_digest(&measurement->operation, &known)) {
+        auditor->values_skipped += WITNESS_COUNT * measurement->case_count;
+        return true;
+    }
     for (size_t i = 0; i < measurement->case_count; i++) {
-        const struct case_result *result = &measurement->cases[i];
-        struct launch_id id = witness_launch(&measurement->seed, i, result->samples.count);
-        uint64_t elements;
-        if (!tensor_elements(output, &result->axes, &elements, problem)) return false;
-        for (size_t j = 0; j < result->witness_count; j++, auditor->values_recomputed++) {
-            uint64_t position = witness_position(&id, j, elements);
-            uint64_t expected = 0;
-            uint64_t signed_bits = 0;
-            operation_expect(&known, &id, position, 1, &expected);
-            if (!element_from_hex(output->dtype, result->witnesses[j], &signed_bits) ||
-                element_value(output->dtype, &signed_bits) !=
-                    element_value(output->dtype, &expected))
-                return FAIL(problem, ERR_FALSE, NULL,
-                            "for %s it signs %s[%" PRIu64 "] as 0x%s, and the CPU gives %s",
-                            axes_text(&result->axes).text, output->name, position,
-                            result->witnesses[j], element_text(output->dtype, &expected).text);
-        }
+        struct launch_id id =
+            witness_launch(&measurement->seed, i, measurement->cases[i].samples.count);
+        if (!case_witnesses_hold(auditor, &known, &measurement->cases[i], &id, &effort_left, fault))
+            return false;
     }
     return true;
 }

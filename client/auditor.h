@@ -15,7 +15,7 @@ struct auditor {
 
     struct fact_storage facts;
     struct network network;
-    uint64_t kind_counts[STATEMENT_KIND_COUNT], values_recomputed, levels_compared;
+    uint64_t kind_counts[STATEMENT_KIND_COUNT], values_recomputed, values_skipped, levels_compared;
     /* Arrays of {entry, problem}, {entry, signer, problem} and {run, problem}. */
     json_t *ignored, *wrong_values, *wrong_levels;
 };

@@ -13,6 +13,7 @@
     }
 
 extern const struct cli_command keygen_command, canonical_command, digest_command, verify_command,
-    pack_command, publish_command, request_command, status_command, audit_command;
+    pack_command, publish_command, submit_command, vouch_command, request_command, status_command,
+    audit_command;
 
 #endif

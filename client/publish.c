@@ -114,10 +114,8 @@ static bool send_all(const struct remote *remote, const struct publication *publ
                           .fields = claim_fields,
                           .body = &publication->claim};
     if (!remote_sign(remote, draft, &statement, err)) return false;
-    FOR_EACH_ITEM (struct bundle_blob, held, &bundle->blobs)
-        if (!remote_upload(remote, &held->blob.digest, &held->data, err)) return false;
     struct submission checked;
-    return remote_upload(remote, &bundle->digest, &bundle->manifest, err) &&
+    return remote_upload_bundle(remote, bundle, err) &&
            remote_submit(remote, &statement, claimed, err) &&
            (!publication->receipt.body ||
             remote_submit(remote, &publication->receipt, &checked, err));

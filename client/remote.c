@@ -36,7 +36,9 @@ bool remote_introduce(const struct cli_call *call, struct remote *remote, struct
     if (!description) err->code = ERR_ENVIRONMENT;
     if (!description || !network_read_description(description, &remote->network, &unused, err))
         return false;
-    remote->key = publisher_key(remote->state.text, err);
+    const char *named = cli_value(call, "key");
+    remote->key =
+        named ? key_file_read(named, KEY_SIGNING, err) : publisher_key(remote->state.text, err);
     return remote->key != NULL;
 }
 
@@ -83,8 +85,8 @@ bool remote_submit(const struct remote *remote, const struct statement *statemen
            FAIL_WITHIN(err, "it is logged, but its receipt is not kept");
 }
 
-bool remote_upload(const struct remote *remote, const struct digest *digest,
-                   const struct buffer *data, struct error *err) {
+static bool upload_blob(const struct remote *remote, const struct digest *digest,
+                        const struct buffer *data, struct error *err) {
     struct upload upload = {data->size};
     SCOPED(statement_free) struct statement permit = {0};
     if (!remote_sign(remote,
@@ -107,6 +109,13 @@ bool remote_upload(const struct remote *remote, const struct digest *digest,
                                    .limit = KIB(16)};
     buffer_scoped answer = {0};
     return http_send(remote->http, &request, &answer, err);
+}
+
+bool remote_upload_bundle(const struct remote *remote, const struct bundle *bundle,
+                          struct error *err) {
+    FOR_EACH_ITEM (struct bundle_blob, held, &bundle->blobs)
+        if (!upload_blob(remote, &held->blob.digest, &held->data, err)) return false;
+    return upload_blob(remote, &bundle->digest, &bundle->manifest, err);
 }
 
 json_t *remote_run_status(struct http_client *http, const char *name, struct error *err) {

@@ -4,6 +4,7 @@
 
 #include "base/cli.h"
 #include "base/http.h"
+#include "protocol/bundle.h"
 #include "protocol/network.h"
 
 /* A zeroed value can be closed. */
@@ -17,7 +18,7 @@ struct remote {
 
 /* From --server. */
 bool remote_open(const struct cli_call *call, struct remote *remote, struct error *err);
-/* Learns which network this is and reads the user's key, as signing needs. */
+/* Learns which network this is and reads the user's key or --key, as signing needs. */
 bool remote_introduce(const struct cli_call *call, struct remote *remote, struct error *err);
 void remote_close(struct remote *remote);
 /* The user's key, made on first use. */
@@ -35,8 +36,9 @@ struct submission {
  */
 bool remote_submit(const struct remote *remote, const struct statement *statement,
                    struct submission *submission, struct error *err);
-bool remote_upload(const struct remote *remote, const struct digest *digest,
-                   const struct buffer *data, struct error *err);
+/* Sends its blobs, which must be loaded, and then its manifest. */
+bool remote_upload_bundle(const struct remote *remote, const struct bundle *bundle,
+                          struct error *err);
 /* A run's status, by digest or prefix. */
 json_t *remote_run_status(struct http_client *http, const char *name, struct error *err);
 

@@ -41,6 +41,7 @@ static void hear_state(struct coordinator *coordinator, struct presence *presenc
     buffer_scoped lease = {0};
     struct error err;
     presence->device = message->device;
+    presence->vouched_only = message->vouched_only;
     journal_begin(journal, ACCESS_READ);
     describe_standing(journal, presence, &reply);
     /* An idle agent that holds a lease never got it, or has restarted. */

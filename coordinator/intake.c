@@ -132,6 +132,10 @@ bool intake_accept(struct journal *journal, const struct statement *statement,
         return true;
     } else {
         receipt->is_new = true;
+        struct admission admission;
+        if (statement->kind == STATEMENT_CHECK &&
+            !admit_bundle(journal, &statement->subject, &admission, err))
+            return false;
         if (!journal_append(journal, statement, &receipt->entry, err) ||
             !follow_up(journal, statement, receipt->entry, err))
             return false;

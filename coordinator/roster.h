@@ -9,7 +9,7 @@
 struct presence {
     struct peer peer; /* its connection is 0 once that has closed */
     struct device device;
-    bool is_idle;
+    bool is_idle, vouched_only;
     char progress[128];
     uint64_t heard_at_ms;
 };

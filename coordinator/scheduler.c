@@ -51,7 +51,9 @@ static const char *why_cannot_load(struct opening *opening, const struct device 
 }
 
 static struct match assess(struct opening *opening, struct presence *presence) {
-    struct candidate candidate = {.key = presence->peer.agent, .device = presence->device};
+    struct candidate candidate = {.key = presence->peer.agent,
+                                  .device = presence->device,
+                                  .vouched_only = presence->vouched_only};
     struct digest key = fact_key_of(&candidate.key);
     facts_get(&opening->coordinator->journal.facts, &member_table, &key, &candidate.member);
     struct match match = {presence, demand_for(opening->evidence, opening->verdict, &candidate),
@@ -79,12 +81,17 @@ static struct match best_match(struct opening *opening, enum want want) {
     return best;
 }
 
-static bool grant(struct coordinator *coordinator, const struct claim_facts *claim,
+static bool grant(struct coordinator *coordinator, const struct evidence *evidence,
                   const struct match *match, struct buffer *grants, struct error *err) {
     struct journal *journal = &coordinator->journal;
+    const struct claim_facts *claim = &evidence->run.claim;
     uint64_t now = clock_unix_seconds();
-    struct lease lease = {match->presence->peer.agent, claim->bundle, digest_random(),
-                          match->demand.replay_seed, now + coordinator->lease_seconds};
+    struct lease lease = {match->presence->peer.agent,
+                          claim->bundle,
+                          digest_random(),
+                          match->demand.replay_seed,
+                          now + coordinator->lease_seconds,
+                          evidence->bundle_is_vouched};
     struct draft draft = {.kind = STATEMENT_LEASE,
                           .subject = claim->run,
                           .signed_at = now,
@@ -111,7 +118,7 @@ static bool staff_run(struct coordinator *coordinator, const struct digest *run,
             .coordinator = coordinator, .evidence = &evidence, .verdict = &verdict};
         struct match match = best_match(&opening, want);
         if (!match.presence) return true;
-        if (!grant(coordinator, &evidence.run.claim, &match, grants, err)) return false;
+        if (!grant(coordinator, &evidence, &match, grants, err)) return false;
     }
 }
 

@@ -1,8 +1,10 @@
 #include "kernels/builtin.h"
 
 #include <assert.h>
+#include <math.h>
 #include <string.h>
 
+#include "base/encoding.h"
 #include "kernels/packing.h"
 #include "protocol/measurement.h"
 
@@ -10,52 +12,60 @@
 #define FIRST_WITNESS_NUMBER 0x80000000U
 
 /* The build embeds these files. */
-extern const char vecadd_u32_definition[], vecadd_u32_plan[], vecadd_u32_ptx[];
-extern const char vectoradd_definition[], vectoradd_plan[], vectoradd_ptx[];
+extern const char controls_ptx[];
+#define DECLARE_FILES(name) extern const char name##_definition[], name##_plan[], name##_ptx[]
+DECLARE_FILES(identity);
+DECLARE_FILES(vecadd_u32);
+DECLARE_FILES(vectoradd);
+DECLARE_FILES(vectorsum);
+DECLARE_FILES(prefixsum);
+DECLARE_FILES(histogram);
+DECLARE_FILES(grayscale);
+DECLARE_FILES(sort);
+DECLARE_FILES(matmul);
+DECLARE_FILES(conv2d);
+DECLARE_FILES(gemm_nt);
+DECLARE_FILES(gemm_nt_bf16);
+#define FILES(name) #name, name##_definition, name##_plan, name##_ptx
 
-static void reference_vecadd_u32(const struct stream *inputs, uint64_t first, size_t count,
-                                 void *out) {
-    uint32_t *sum = out;
-    SCOPED(free_indirect) uint32_t *b = allocate(count, sizeof *b);
-    inputs_generate(inputs[0], first * sizeof *b, count * sizeof *b, sum);
-    inputs_generate(inputs[1], first * sizeof *b, count * sizeof *b, b);
-    for (size_t i = 0; i < count; i++) sum[i] += b[i];
+/* A large shift would hide a kernel that sums only a sample, so every other launch has none. */
+static void scale_and_shift(const struct launch_id *id, const uint64_t *axes,
+                            struct stream *stream) {
+    (void)axes;
+    stream->scale = 0.1F + 9.9F * inputs_parameter(id, 0);
+    stream->shift = id->launch % 2 ? 0 : 200 * inputs_parameter(id, 1) - 100;
 }
 
-/* The sum of two halves is exact in a double, so this rounds once. */
-static void reference_vectoradd(const struct stream *inputs, uint64_t first, size_t count,
-                                void *out) {
-    uint16_t *sum = out;
-    SCOPED(free_indirect) uint16_t *b = allocate(count, sizeof *b);
-    inputs_generate(inputs[0], first * sizeof *b, count * sizeof *b, sum);
-    inputs_generate(inputs[1], first * sizeof *b, count * sizeof *b, b);
-    for (size_t i = 0; i < count; i++)
-        sum[i] = half_from_double((double)half_to_float(sum[i]) + half_to_float(b[i]));
+static void add_contention(const struct launch_id *id, const uint64_t *axes,
+                           struct stream *stream) {
+    stream->hot_value = (u32)(256 * inputs_parameter(id, 0));
+    stream->hot_chance = (u32)((256 * min_u64(axes[0], 100) + 50) / 100);
+}
+
+static void add_rising_rows(const struct launch_id *id, const uint64_t *axes,
+                            struct stream *stream) {
+    (void)id;
+    stream->quads_per_row = (u64)ceil(sqrt((double)axes[0]) / 4);
 }
 
 static const struct builtin builtins[] = {
-    {
-        .name = "vecadd_u32",
-        .definition = vecadd_u32_definition,
-        .plan = vecadd_u32_plan,
-        .ptx = vecadd_u32_ptx,
-        .control_entry = "vecadd_u32_control",
-        .control_case = "n=4099",
-        .check_entry = "check_vecadd_u32",
-        .generators = {GENERATE_BITS, GENERATE_BITS},
-        .reference = reference_vecadd_u32,
-    },
-    {
-        .name = "vectoradd",
-        .definition = vectoradd_definition,
-        .plan = vectoradd_plan,
-        .ptx = vectoradd_ptx,
-        .control_entry = "vectoradd_control",
-        .control_case = "size=65",
-        .check_entry = "check_vectoradd",
-        .generators = {GENERATE_NORMAL_FP16, GENERATE_NORMAL_FP16},
-        .reference = reference_vectoradd,
-    },
+    {FILES(vecadd_u32), &addition_reference, "n=4099", GENERATE_BITS, .is_addition = true},
+    {FILES(vectoradd), &addition_reference, "size=65", GENERATE_NORMAL_FP16, .is_addition = true},
+    {FILES(identity), &identity_reference, "size=1027", GENERATE_NORMAL_FP32},
+    {FILES(vectorsum), &vectorsum_reference, "size=35", GENERATE_NORMAL_FP32, 1,
+     .shape_input = scale_and_shift},
+    {FILES(prefixsum), &prefixsum_reference, "size=515", GENERATE_NORMAL_FP32, 2},
+    {FILES(histogram), &histogram_reference, "contention=10,size=1003", GENERATE_BYTES, 1,
+     .shape_input = add_contention},
+    {FILES(grayscale), &grayscale_reference, "size=33", GENERATE_UNIFORM_FP32},
+    {FILES(sort), &sort_reference, "size=259", GENERATE_NORMAL_FP32, 1, CHECK_WHOLE_ONLY,
+     .shape_input = add_rising_rows},
+    {FILES(matmul), &matmul_reference, "m=19,n=21,k=35", GENERATE_UNIFORM_FP16, 0, CHECK_SAMPLED},
+    {FILES(conv2d), &conv2d_reference, "batch=2,channels=3,kernelsize=3,size=9",
+     GENERATE_NORMAL_FP32, 0, CHECK_SAMPLED},
+    {FILES(gemm_nt), &gemm_nt_reference, "m=19,n=21,k=35", GENERATE_NORMAL_FP16, 0, CHECK_SAMPLED},
+    {FILES(gemm_nt_bf16), &gemm_nt_reference, "m=19,n=21,k=35", GENERATE_NORMAL_BF16, 0,
+     CHECK_SAMPLED},
 };
 
 const struct builtin *builtin_at(size_t index) {
@@ -101,12 +111,26 @@ const struct tensor *operation_output(const struct known_operation *known) {
     return &known->operation.tensors[known->operation.tensor_count - 1];
 }
 
-void operation_expect(const struct known_operation *known, const struct launch_id *id,
-                      uint64_t first, size_t count, void *out) {
-    struct stream inputs[MAX_TENSORS];
-    for (size_t i = 0; i + 1 < known->operation.tensor_count; i++)
-        inputs[i] = inputs_stream(id, i, known->builtin->generators[i]);
-    known->builtin->reference(inputs, first, count, out);
+struct problem operation_problem(const struct known_operation *known, const struct axes *axes,
+                                 const struct launch_id *id) {
+    const struct builtin *builtin = known->builtin;
+    struct problem problem = {.dtype = known->operation.tensors[0].dtype};
+    for (size_t i = 0; i < axes->count && i < ARRAY_LEN(problem.axes); i++)
+        problem.axes[i] = axes->items[i].value;
+    for (size_t i = 0; i < ARRAY_LEN(problem.inputs); i++)
+        problem.inputs[i] = inputs_stream(id, i, builtin->generator);
+    if (builtin->shape_input) builtin->shape_input(id, problem.axes, &problem.inputs[0]);
+    return problem;
+}
+
+/* Over many elements, TF32's largest error is above 0.001 of a typical output, and fp32's far
+ * below. */
+const char *operation_precision(const struct known_operation *known, const struct axes *axes,
+                                double max_error) {
+    if (known->builtin->reference != &conv2d_reference) return NULL;
+    double typical = (double)axes_find(axes, "kernelsize")->value *
+                     sqrt((double)axes_find(axes, "channels")->value);
+    return max_error < 2.5e-4 * typical ? "fp32" : "TF32 or fp16";
 }
 
 struct launch_id witness_launch(const struct digest *seed, size_t case_number,
@@ -119,20 +143,60 @@ uint64_t witness_position(const struct launch_id *id, size_t number, uint64_t el
     return inputs_secret_position(id, FIRST_WITNESS_NUMBER + (uint32_t)number, elements);
 }
 
-static bool read_shipped_ptx(const void *context, const char *name, struct buffer *data,
-                             struct error *err) {
+static bool read_embedded(const void *text, const char *name, struct buffer *data,
+                          struct error *err) {
     (void)name, (void)err;
-    buffer_append_text(data, ((const struct builtin *)context)->ptx);
+    buffer_append_text(data, text);
     return true;
+}
+
+static json_t *shipped_source(const struct builtin *builtin, bool small) {
+    struct error unused;
+    json_t *source = json_parse(builtin->plan, strlen(builtin->plan), &unused);
+    if (small)
+        json_object_set_new(
+            source, "cases",
+            json_pack("[{s:o}]", "axes", axes_json_from_text(builtin->control_case, &unused)));
+    return source;
+}
+
+struct bundle *operation_shipped(const struct known_operation *known, bool small,
+                                 struct error *err) {
+    json_auto_t *source = shipped_source(known->builtin, small);
+    return pack_bundle(source, &(struct file_source){read_embedded, known->builtin->ptx}, err);
+}
+
+/* The launch of a kernel of device/controls.cu, with its flaw. */
+static json_t *plain_step(const struct known_operation *known, json_t *axes_object) {
+    const struct operation *operation = &known->operation;
+    struct axes axes;
+    struct error unused;
+    axes_field.read(NULL, axes_object, &axes, &unused);
+    uint64_t shape[5] = {[4] = 1};
+    for (size_t i = 0; i < axes.count; i++) shape[i] = axes.items[i].value;
+    char hex[2 * sizeof shape + 1];
+    hex_encode(hex, shape, sizeof shape);
+    return json_pack("{s:s, s:s+, s:[i], s:[i], s:[{s:s}, {s:s}, {s:s}, {s:s}]}", "type", "launch",
+                     "entry", "plain_", operation->name, "grid", 4, "block", 64, "arguments",
+                     "buffer", operation->tensors[0].name, "buffer",
+                     operation->tensors[operation->tensor_count - 2].name, "buffer",
+                     operation_output(known)->name, "bytes", hex);
 }
 
 struct bundle *operation_control(const struct known_operation *known, struct error *err) {
     const struct builtin *builtin = known->builtin;
-    json_auto_t *source = json_parse(builtin->plan, strlen(builtin->plan), err);
-    json_t *step = json_array_get(json_at(json_array_get(json_at(source, "plans"), 0), "steps"), 0);
-    json_object_set_new(step, "entry", json_string(builtin->control_entry));
-    json_object_set_new(
-        source, "cases",
-        json_pack("[{s:o}]", "axes", axes_json_from_text(builtin->control_case, err)));
-    return pack_bundle(source, &(struct file_source){read_shipped_ptx, builtin}, err);
+    json_auto_t *source = shipped_source(builtin, true);
+    if (builtin->is_addition) {
+        json_t *step =
+            json_array_get(json_at(json_array_get(json_at(source, "plans"), 0), "steps"), 0);
+        json_object_set_new(step, "entry", json_sprintf("%s_control", builtin->name));
+    } else {
+        json_t *step =
+            plain_step(known, json_at(json_array_get(json_at(source, "cases"), 0), "axes"));
+        json_object_set_new(source, "plans", json_pack("[{s:[o]}]", "steps", step));
+    }
+    return pack_bundle(
+        source,
+        &(struct file_source){read_embedded, builtin->is_addition ? builtin->ptx : controls_ptx},
+        err);
 }

@@ -3,21 +3,33 @@
 #ifndef KRERUN_KERNELS_BUILTIN_H
 #define KRERUN_KERNELS_BUILTIN_H
 
-#include "kernels/inputs.h"
+#include "kernels/reference.h"
 #include "protocol/bundle.h"
 
+enum check_style {
+    CHECK_EVERY_ELEMENT,
+    CHECK_SAMPLED,   /* too costly for every element of every launch */
+    CHECK_WHOLE_ONLY /* it finds that something is wrong, but not what */
+};
+
+/* The check on the device is the kernel check_NAME. */
 struct builtin {
     const char *name;
     const char *definition; /* operation.json */
-    const char *plan, *ptx; /* of the shipped kernel; the PTX also holds the control */
-    const char *control_entry, *control_case;
-    const char *check_entry; /* in harness_ptx */
-    enum generator generators[MAX_TENSORS];
-    /* Writes `count` elements of the right output, from element `first` on. */
-    void (*reference)(const struct stream *inputs, uint64_t first, size_t count, void *out);
+    const char *plan, *ptx; /* of the shipped kernel */
+    const struct reference *reference;
+    const char *control_case;
+    enum generator generator;
+    unsigned extra_check_passes;
+    enum check_style check_style;
+    /* The check is in harness_ptx and the control in `ptx`; otherwise, in checks_ptx and
+     * controls_ptx. */
+    bool is_addition;
+    /* Sets the parameters of a launch's first input. May be NULL. */
+    void (*shape_input)(const struct launch_id *id, const uint64_t *axes, struct stream *stream);
 };
 
-extern const char harness_ptx[];
+extern const char harness_ptx[], checks_ptx[];
 
 /* NULL past the last. */
 const struct builtin *builtin_at(size_t index);
@@ -35,13 +47,18 @@ void known_operation_free(struct known_operation *known);
 
 /* Every built-in operation has one output, its last tensor. */
 const struct tensor *operation_output(const struct known_operation *known);
-/* Computes part of a launch's output on the CPU, from the seed alone. */
-void operation_expect(const struct known_operation *known, const struct launch_id *id,
-                      uint64_t first, size_t count, void *out);
+struct problem operation_problem(const struct known_operation *known, const struct axes *axes,
+                                 const struct launch_id *id);
+/* What a measured error says of the arithmetic, where the tolerance allows a choice; or NULL. */
+const char *operation_precision(const struct known_operation *known, const struct axes *axes,
+                                double max_error);
 /* Where the values that an attestation signs for a case lie, and which launch made them. */
 struct launch_id witness_launch(const struct digest *seed, size_t case_number, size_t sample_count);
 uint64_t witness_position(const struct launch_id *id, size_t number, uint64_t elements);
 
+/* The shipped kernel as a bundle, with its blob loaded: for every case, or only the control's. */
+struct bundle *operation_shipped(const struct known_operation *known, bool small,
+                                 struct error *err);
 /* The negative control as a bundle of one small case, with its blob loaded. */
 struct bundle *operation_control(const struct known_operation *known, struct error *err);
 

@@ -1,6 +1,7 @@
 #include "kernels/element.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/encoding.h"
@@ -51,5 +52,18 @@ struct label element_text(enum dtype dtype, const void *bytes) {
     struct label label;
     TEXT_FORMAT(label.text, "%.*g (0x%s)", dtype_size(dtype) > 2 ? 12 : 5,
                 element_value(dtype, bytes), element_hex(dtype, bytes).text);
+    return label;
+}
+
+bool element_matches(double value, const struct expectation *expected) {
+    return fabs(value - expected->value) <= expected->tolerance;
+}
+
+struct label expectation_text(const struct expectation *expected) {
+    struct label label;
+    if (expected->tolerance > 0)
+        TEXT_FORMAT(label.text, "%.10g ± %.2g", expected->value, expected->tolerance);
+    else
+        TEXT_FORMAT(label.text, "%.10g", expected->value);
     return label;
 }

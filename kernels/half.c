@@ -16,7 +16,8 @@ uint16_t half_from_double(double value) {
 float half_to_float(uint16_t bits) {
     int exponent = bits >> 10 & 0x1F;
     int fraction = bits & 0x3FF;
-    float magnitude = ldexpf((float)(exponent ? fraction + 1024 : 2 * fraction), exponent - 25);
+    float magnitude =
+        (float)(exponent ? fraction + 1024 : 2 * fraction) * (float)(1U << exponent) * 0x1p-25F;
     if (exponent == 0x1F) magnitude = fraction ? NAN : INFINITY;
     return bits >> 15 ? -magnitude : magnitude;
 }

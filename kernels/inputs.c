@@ -14,7 +14,7 @@ static uint64_t derive(const char *purpose, const struct launch_id *id, uint32_t
 }
 
 static struct stream keyed(uint64_t key, size_t number, enum generator generator) {
-    return (struct stream){{(u32)key, (u32)(key >> 32)}, (u32)number, generator};
+    return (struct stream){{(u32)key, (u32)(key >> 32)}, (u32)number, generator, .scale = 1};
 }
 
 struct stream inputs_stream(const struct launch_id *id, size_t tensor, enum generator generator) {
@@ -23,6 +23,14 @@ struct stream inputs_stream(const struct launch_id *id, size_t tensor, enum gene
 
 struct stream inputs_guard_stream(const struct launch_id *id, size_t buffer) {
     return keyed(derive("krerun guards v1", id, 0), buffer, GENERATE_BITS);
+}
+
+struct stream inputs_secret_stream(const struct launch_id *id) {
+    return keyed(derive("krerun checks v1", id, 0), 0, GENERATE_BITS);
+}
+
+float inputs_parameter(const struct launch_id *id, uint32_t number) {
+    return (float)(derive("krerun parameters v1", id, number) >> 40) * 0x1p-24F;
 }
 
 uint64_t inputs_secret_position(const struct launch_id *id, uint32_t number, uint64_t limit) {

@@ -19,6 +19,10 @@ struct launch_id {
 struct stream inputs_stream(const struct launch_id *id, size_t tensor, enum generator generator);
 /* The pattern around buffer number `buffer`. */
 struct stream inputs_guard_stream(const struct launch_id *id, size_t buffer);
+/* For the device's check to pick secret positions with, after the launch. */
+struct stream inputs_secret_stream(const struct launch_id *id);
+/* A parameter of a launch's inputs, from 0 up to 1, in steps of 2^-24. */
+float inputs_parameter(const struct launch_id *id, uint32_t number);
 /* These have a key of their own, which never reaches the device. Results are below `limit`. */
 uint64_t inputs_secret_position(const struct launch_id *id, uint32_t number, uint64_t limit);
 

@@ -97,6 +97,10 @@ static bool read_cases(const struct claim *claim, struct case_list *cases, struc
 static bool read_time(const struct claim *claim, struct claim_facts *facts, struct error *err) {
     if (!text_equal(json_text_at(claim->run, "spec.status"), "passed"))
         return BAD_CLAIM(err, "run.spec.status must be \"passed\": only a result can be rerun");
+    const char *observed = json_text_at(claim->run, "spec.observedAt");
+    if (!strptime(observed, "%Y-%m-%dT%H:%M", &(struct tm){0}) || !text_ends_with(observed, "Z"))
+        return BAD_CLAIM(
+            err, "run.spec.observedAt must be a time in UTC, such as 2026-04-25T06:25:43.170Z");
     const char *statistic = json_text_at(claim->run, "spec.timing.primaryStatistic");
     facts->ns = json_count_at(json_at(claim->run, "spec.timing.latencyNs"), statistic);
     if (!facts->ns)

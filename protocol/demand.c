@@ -94,8 +94,10 @@ struct demand demand_for(const struct evidence *evidence, const struct verdict *
     if (!evidence->bundle_counts) return nothing("has no bundle to run");
     if (candidate->member.revocation_count) return nothing("has a revoked key");
     if (candidate->device.simulated && !evidence->sandbox) return nothing("has a simulated device");
-    if (evidence->buffer_bytes > hardware->memory_bytes)
+    if (!device_can_hold(&candidate->device, evidence->buffer_bytes))
         return nothing("has too little GPU memory");
+    if (candidate->vouched_only && !evidence->bundle_is_vouched)
+        return nothing("takes only bundles that a trusted key has vouched for");
     const char *spent = why_key_is_spent(evidence, &candidate->key);
     if (spent) return nothing(spent);
     if (can_have_a_voice(evidence, candidate->member.tier, hardware))

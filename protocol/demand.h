@@ -17,6 +17,7 @@ struct candidate {
     struct public_key key;
     struct member_fact member;
     struct device device;
+    bool vouched_only;
 };
 
 struct demand {

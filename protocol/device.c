@@ -36,3 +36,21 @@ struct digest device_pseudonym(const struct digest *scope, const uint8_t uuid[GP
     memcpy(input + DIGEST_SIZE, uuid, GPU_UUID_SIZE);
     return digest_derive("krerun gpu v1", input, sizeof input);
 }
+
+/* Twice the cache evicts all of it. The lower bound keeps the calibration's copy, which is of this
+ * size too, long enough to time on a card with a small cache. */
+uint64_t device_flush_bytes(const struct device *device) {
+    return max_u64(2 * device->l2_bytes, device->hardware.memory_bytes >> 30 << 20);
+}
+
+/* The share of the buffers covers the checks' scratch; the last term, guards and the rounding up of
+ * each allocation. */
+uint64_t device_memory_for(const struct device *device, uint64_t buffer_bytes) {
+    return buffer_bytes + buffer_bytes / 64 + 2 * device_flush_bytes(device) +
+           device->hardware.memory_bytes / 256;
+}
+
+bool device_can_hold(const struct device *device, uint64_t buffer_bytes) {
+    uint64_t context = min_u64(MIB(640), device->hardware.memory_bytes / 8);
+    return device_memory_for(device, buffer_bytes) + context <= device->hardware.memory_bytes;
+}

@@ -28,6 +28,12 @@ extern const struct field hardware_fields[];
 extern const struct field device_fields[];
 
 bool hardware_same_class(const struct hardware *a, const struct hardware *b);
+/* How much the harness writes to empty L2. */
+uint64_t device_flush_bytes(const struct device *device);
+/* The memory that a rerun allocates, for a bundle whose largest case has buffers of this size. */
+uint64_t device_memory_for(const struct device *device, uint64_t buffer_bytes);
+/* Whether that fits beside a CUDA context, on a GPU that is otherwise empty. */
+bool device_can_hold(const struct device *device, uint64_t buffer_bytes);
 /* Tells two GPUs apart within `scope`, a network, without linking one across networks. */
 struct digest device_pseudonym(const struct digest *scope, const uint8_t uuid[GPU_UUID_SIZE]);
 

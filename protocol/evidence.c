@@ -20,6 +20,7 @@ bool evidence_gather(const struct fact_storage *facts, const struct digest *run,
     evidence->bundle_counts = facts_get(facts, &bundle_table, &claim->bundle, &admission) &&
                               digest_equal(&admission.operation, &claim->operation) &&
                               digest_equal(&admission.cases, &cases);
+    evidence->bundle_is_vouched = facts_bundle_is_vouched(facts, &claim->bundle);
     evidence->buffer_bytes = admission.buffer_bytes;
 
     buffer_scoped leases = {0};

@@ -16,6 +16,7 @@ struct evidence {
     struct run_fact run;
     char publisher_owner[NAME_SIZE]; /* empty if the publisher's key is not declared */
     bool bundle_counts;              /* it is admitted, for the run's operation and cases */
+    bool bundle_is_vouched;
     uint64_t buffer_bytes;
     struct buffer reruns; /* of struct rerun, in lease order */
 };

@@ -93,6 +93,12 @@ static const struct field check_fact_fields[] = {
     FIELDS_END,
 };
 
+static const struct field vouch_fields[] = {
+    FIELD(struct vouch_fact, signer, "signer", &hex_field),
+    FIELDS_END,
+};
+
+const struct fact_table vouch_table = {"vouch", vouch_fields, sizeof(struct vouch_fact)};
 const struct fact_table network_table = {"network", network_fields, sizeof(struct network)};
 const struct fact_table tables_table = {"tables", tables_fields, sizeof(struct tables)};
 const struct fact_table entry_table = {"entry", entry_fields, sizeof(struct entry_fact)};
@@ -172,4 +178,21 @@ json_t *facts_get_operation(const struct fact_storage *facts, const struct diges
     if (definition && operation_read(definition, operation, &err)) return json_incref(definition);
     damaged(facts, &operation_table, &err);
     return NULL;
+}
+
+bool facts_key_is_trusted(const struct fact_storage *facts, const struct public_key *key) {
+    struct network network;
+    struct member_fact member;
+    struct digest name = fact_key_of(key);
+    return (facts_get(facts, &network_table, NULL, &network) &&
+            public_key_equal(key, &network.operator_key)) ||
+           (facts_get(facts, &member_table, &name, &member) && !member.revocation_count);
+}
+
+bool facts_bundle_is_vouched(const struct fact_storage *facts, const struct digest *bundle) {
+    buffer_scoped vouches = {0};
+    facts_list(facts, &vouch_table, bundle, &vouches);
+    FOR_EACH_ITEM (struct vouch_fact, vouch, &vouches)
+        if (facts_key_is_trusted(facts, &vouch->signer)) return true;
+    return false;
 }

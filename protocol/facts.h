@@ -111,6 +111,17 @@ struct rerun_fact {
 };
 extern const struct fact_table rerun_table;
 
+/* A key that vouched for a bundle. By the statement's id, grouped by bundle. */
+struct vouch_fact {
+    struct public_key signer;
+};
+extern const struct fact_table vouch_table;
+
+/* Whether this is the operator's key, or one of an approved owner that is not revoked. */
+bool facts_key_is_trusted(const struct fact_storage *facts, const struct public_key *key);
+/* Whether a key that is still trusted has vouched for the bundle. */
+bool facts_bundle_is_vouched(const struct fact_storage *facts, const struct digest *bundle);
+
 /* A receipt of `krerun-agent check`. By its id, grouped by bundle. */
 struct check_fact {
     uint64_t entry;

@@ -12,7 +12,7 @@
 
 enum signer { SIGNER_ANYONE, SIGNER_OPERATOR, SIGNER_COORDINATOR };
 
-/* A claim's and an attestation's signer depend on their contents, so their rules check it. */
+/* Who may sign a claim, an attestation or a vouch depends on the log, so their rules check it. */
 static const struct rule {
     enum signer signer;
     bool (*apply)(const struct logged *entry, struct error *err);
@@ -27,6 +27,7 @@ static const struct rule {
     [STATEMENT_CLAIM] = {SIGNER_ANYONE, rule_claim},
     [STATEMENT_REQUEST] = {SIGNER_ANYONE, rule_request},
     [STATEMENT_ATTESTATION] = {SIGNER_ANYONE, rule_attestation},
+    [STATEMENT_VOUCH] = {SIGNER_ANYONE, rule_vouch},
     [STATEMENT_CHECK] = {SIGNER_ANYONE, rule_check},
 };
 

@@ -24,6 +24,7 @@ bool rule_request(const struct logged *entry, struct error *err);
 bool rule_lease(const struct logged *entry, struct error *err);
 bool rule_lease_closed(const struct logged *entry, struct error *err);
 bool rule_attestation(const struct logged *entry, struct error *err);
+bool rule_vouch(const struct logged *entry, struct error *err);
 bool rule_check(const struct logged *entry, struct error *err);
 
 /* Returns the JSON that `operation` borrows from. */

@@ -116,6 +116,9 @@ bool rule_lease(const struct logged *entry, struct error *err) {
         return false;
     if (!digest_equal(&rerun.lease.bundle, &run.claim.bundle))
         return FORBID(err, "the lease is not for the run's own bundle");
+    if (rerun.lease.vouched && !facts_bundle_is_vouched(entry->facts, &rerun.lease.bundle))
+        return FORBID(err,
+                      "the lease calls its bundle vouched, and no trusted key has vouched for it");
     if (!digest_is_zero(&rerun.lease.replay_seed) &&
         !seed_failed_before(entry, &rerun.lease.replay_seed))
         return FORBID(err, "the lease replays a seed on which no approved key saw this run fail");
@@ -213,5 +216,21 @@ bool rule_check(const struct logged *entry, struct error *err) {
         fact.ns = measurement_aggregate(measurement).ns;
     }
     facts_put(entry->facts, &check_table, &entry->statement->id, &entry->statement->subject, &fact);
+    return true;
+}
+
+bool rule_vouch(const struct logged *entry, struct error *err) {
+    const struct statement *statement = entry->statement;
+    struct admission admission;
+    if (!facts_key_is_trusted(entry->facts, &statement->signer))
+        return FAIL(err, ERR_FORBIDDEN,
+                    "Sign with the operator's key, or ask the operator to approve yours.",
+                    "only the operator or an approved key may vouch, and key %s is neither",
+                    public_key_short(&statement->signer).text);
+    if (!statement_read(statement, STATEMENT_VOUCH, NULL, NULL, err) ||
+        !need_bundle(entry, &statement->subject, &admission, err))
+        return false;
+    facts_put(entry->facts, &vouch_table, &statement->id, &statement->subject,
+              &(struct vouch_fact){statement->signer});
     return true;
 }

@@ -1,5 +1,6 @@
 #include "protocol/manifest.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -108,6 +109,10 @@ bool manifest_digest(json_t *manifest, const char *kind, struct digest *digest, 
                     "a manifest's apiVersion must be \"" MANIFEST_API_VERSION "\"");
     if (!actual[0] || !json_is_object(json_object_get(manifest, "spec")))
         return FAIL(err, ERR_MALFORMED, SCHEMA_ADVICE, "a manifest needs a kind and a spec object");
+    if (!isupper((unsigned char)actual[0]) || !islower((unsigned char)actual[1]) ||
+        actual[strspn(actual, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz")])
+        return FAIL(err, ERR_MALFORMED, "A kind is spelt like BenchmarkRun.",
+                    "\"%.40s\" is not a kind of manifest", actual);
     if (kind && !text_equal(actual, kind))
         return FAIL(err, ERR_MALFORMED, SCHEMA_ADVICE, "the manifest is a %.40s, not a %s", actual,
                     kind);

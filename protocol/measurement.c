@@ -53,6 +53,8 @@ static const struct field calibration_fields[] = {
     FIELD(struct calibration, copy_bytes, "copyBytes", &integer_field, .min = 1),
     FIELD(struct calibration, copy_ns, "copyNs", &integer_field, .min = 1, .max = UINT32_MAX),
     FIELD(struct calibration, empty_launch_ns, "emptyLaunchNs", &integer_field, .max = UINT32_MAX),
+    FIELD(struct calibration, timer_ns, "timerNs", &integer_field, .max = UINT32_MAX,
+          .optional = true),
     FIELDS_END,
 };
 

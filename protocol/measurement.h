@@ -48,6 +48,7 @@ struct failure {
 struct calibration {
     uint64_t copy_bytes, copy_ns; /* a device-to-device copy of that size */
     uint64_t empty_launch_ns;     /* what the timer reads for a kernel that does nothing */
+    uint64_t timer_ns;            /* what it reads for no work at all */
 };
 
 struct case_result {

@@ -8,14 +8,16 @@ static const char *const type_names[] = {"idle",  "busy",    "attest",  "release
 #define HEAD                                                                                       \
     FIELD_VERSION(1), FIELD(struct message, type, "type", &enum_field, .detail = type_names)
 #define DEVICE FIELD(struct message, device, "device", &record_field, .detail = device_fields)
+#define VOUCHED_ONLY                                                                               \
+    FIELD(struct message, vouched_only, "vouchedOnly", &boolean_field, .optional = true)
 #define SUBJECT(key) FIELD(struct message, subject, key, &digest_field)
 #define TEXT FIELD(struct message, text, "text", &text_field)
 #define ENVELOPE FIELD(struct message, envelope, "envelope", &json_field)
 #define PROOF FIELD(struct message, proof, "proof", &json_field)
 
-static const struct field fields[MESSAGE_UNKNOWN][6] = {
-    [MESSAGE_IDLE] = {HEAD, DEVICE, FIELDS_OPEN_END},
-    [MESSAGE_BUSY] = {HEAD, DEVICE, SUBJECT("lease"), TEXT, FIELDS_OPEN_END},
+static const struct field fields[MESSAGE_UNKNOWN][7] = {
+    [MESSAGE_IDLE] = {HEAD, DEVICE, VOUCHED_ONLY, FIELDS_OPEN_END},
+    [MESSAGE_BUSY] = {HEAD, DEVICE, VOUCHED_ONLY, SUBJECT("lease"), TEXT, FIELDS_OPEN_END},
     [MESSAGE_ATTEST] = {HEAD, ENVELOPE, FIELDS_OPEN_END},
     [MESSAGE_RELEASE] = {HEAD, SUBJECT("lease"), FIELDS_OPEN_END},
     [MESSAGE_STANDING] = {HEAD, TEXT, FIELDS_OPEN_END},

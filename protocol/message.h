@@ -31,6 +31,7 @@ enum message_type {
 struct message {
     enum message_type type;
     struct device device;
+    bool vouched_only; /* with the device */
     struct digest subject;
     char text[1024];
     json_t *envelope, *proof; /* borrowed; `proof` is a string */

@@ -7,6 +7,12 @@ static const char *const dtype_names[] = {"uint8", "uint32", "int32", "int64", "
                                           "bf16",  "fp32",   "fp64",  NULL};
 static const uint8_t dtype_sizes[] = {1, 4, 4, 8, 2, 2, 4, 8};
 
+static const struct field limit_fields[] = {
+    FIELD(struct case_limit, expression, "notNegative", &json_field),
+    FIELD(struct case_limit, text, "text", &text_field),
+    FIELDS_END,
+};
+
 const struct field operation_fields[] = {
     FIELD(struct operation, name, "name", &name_field),
     FIELD(struct operation, manifest, "manifest", &json_field),
@@ -14,6 +20,8 @@ const struct field operation_fields[] = {
     FIELD(struct operation, bytes_written, "bytesWritten", &json_field),
     FIELD(struct operation, flops, "flops", &json_field),
     FIELD_LIST(struct operation, cases.items, cases.count, "cases", &axes_field, .min_count = 1),
+    FIELD_LIST(struct operation, limits, limit_count, "limits", &record_field,
+               .detail = limit_fields, .optional = true),
     FIELDS_END,
 };
 
@@ -24,7 +32,7 @@ static const struct field tensor_name_fields[] = {
 
 static const struct field tensor_type_fields[] = {
     FIELD(struct tensor, dtype, "dtype", &enum_field, .detail = dtype_names),
-    FIELD(struct tensor, shape, "shape", &json_field),
+    FIELD_LIST(struct tensor, shape, rank, "shape", &json_field),
     FIELDS_OPEN_END,
 };
 
@@ -34,6 +42,13 @@ const char *dtype_name(enum dtype dtype) {
 
 size_t dtype_size(enum dtype dtype) {
     return dtype_sizes[dtype];
+}
+
+/* A derived axis is in no case, so its expression stands for it in a shape. */
+static json_t *expanded_shape(const struct operation *operation, json_t *extent) {
+    json_t *axis =
+        json_object_get(json_at(operation->manifest, "spec.axes"), json_string_value(extent));
+    return json_object_get(axis, "expression") ? json_object_get(axis, "expression") : extent;
 }
 
 static bool read_tensors(struct operation *operation, const char *path, bool are_outputs,
@@ -50,6 +65,8 @@ static bool read_tensors(struct operation *operation, const char *path, bool are
         if (!record_read(item, tensor_name_fields, tensor, err) ||
             !record_read(json_object_get(item, "tensor"), tensor_type_fields, tensor, err))
             return FAIL_WITHIN(err, "%s[%zu]", path, i);
+        for (size_t j = 0; j < tensor->rank; j++)
+            tensor->shape[j] = expanded_shape(operation, tensor->shape[j]);
     }
     return true;
 }
@@ -69,10 +86,9 @@ bool operation_read(json_t *definition, struct operation *operation, struct erro
 bool tensor_elements(const struct tensor *tensor, const struct axes *axes, uint64_t *elements,
                      struct error *err) {
     *elements = 1;
-    for (size_t i = 0; i < json_array_size(tensor->shape); i++) {
+    for (size_t i = 0; i < tensor->rank; i++) {
         uint64_t extent;
-        if (!expression_read_size(json_array_get(tensor->shape, i), axes, 1, INT64_MAX, &extent,
-                                  err))
+        if (!expression_read_size(tensor->shape[i], axes, 1, INT64_MAX, &extent, err))
             return FAIL_WITHIN(err, "the shape of '%s'", tensor->name);
         if (__builtin_mul_overflow(*elements, extent, elements) ||
             *elements > MAX_BUFFER_BYTES / dtype_size(tensor->dtype))
@@ -85,14 +101,27 @@ bool tensor_elements(const struct tensor *tensor, const struct axes *axes, uint6
 bool operation_check_case(const struct operation *operation, const struct axes *axes,
                           struct error *err) {
     json_t *declared = json_at(operation->manifest, "spec.axes");
-    bool same = json_object_size(declared) == axes->count;
-    for (size_t i = 0; i < axes->count; i++)
-        same = same && json_object_get(declared, axes->items[i].name);
-    if (!same) {
+    bool same = true;
+    size_t given = 0;
+    const char *name;
+    json_t *axis;
+    json_object_foreach (declared, name, axis) {
+        if (json_object_get(axis, "expression")) continue;
+        same = same && axes_find(axes, name);
+        given++;
+    }
+    if (!same || given != axes->count) {
         error_set(err, ERR_MALFORMED, NULL, "the case %s does not have the axes of %s",
                   axes_text(axes).text, operation->name);
         return FAIL_ADVISING(err, "Its cases look like %s.",
                              axes_text(&operation->cases.items[0]).text);
+    }
+    for (size_t i = 0; i < operation->limit_count; i++) {
+        int64_t margin;
+        if (!expression_read(operation->limits[i].expression, axes, 0, INT64_MAX, &margin, err))
+            return FAIL(err, ERR_MALFORMED, "Choose another case.",
+                        "%s is not a case of %s, where %s", axes_text(axes).text, operation->name,
+                        operation->limits[i].text);
     }
     uint64_t elements;
     for (size_t i = 0; i < operation->tensor_count; i++)

@@ -25,7 +25,14 @@ struct tensor {
     char name[NAME_SIZE];
     enum dtype dtype;
     bool is_output;
-    json_t *shape;
+    json_t *shape[8]; /* expressions */
+    size_t rank;
+};
+
+/* A case is refused if the expression is negative for it. */
+struct case_limit {
+    json_t *expression;
+    char text[96];
 };
 
 /* Borrows from the JSON that it was read from. */
@@ -34,6 +41,8 @@ struct operation {
     json_t *manifest;
     json_t *bytes_read, *bytes_written, *flops; /* expressions */
     struct case_list cases;
+    struct case_limit limits[4];
+    size_t limit_count;
     /* Derived from the manifest. */
     struct digest digest;
     struct tensor tensors[MAX_TENSORS]; /* the inputs, then the outputs */

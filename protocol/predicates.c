@@ -47,6 +47,7 @@ const struct field lease_fields[] = {
     FIELD(struct lease, nonce, "nonce", &hex_field),
     FIELD(struct lease, replay_seed, "replaySeed", &hex_field, .optional = true),
     FIELD(struct lease, deadline, "deadline", &integer_field),
+    FIELD(struct lease, vouched, "vouched", &boolean_field, .optional = true),
     FIELDS_END,
 };
 

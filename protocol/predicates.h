@@ -55,6 +55,7 @@ struct lease {
     struct digest bundle, nonce;
     struct digest replay_seed; /* zero, unless this repeats the inputs on which the kernel failed */
     uint64_t deadline;
+    bool vouched; /* a trusted key has vouched for the bundle */
 };
 extern const struct field lease_fields[];
 

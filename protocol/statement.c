@@ -24,6 +24,7 @@ static const struct {
     [STATEMENT_LEASE_CLOSED] = {"lease-closed", "lease"},
     [STATEMENT_ATTESTATION] = {"attestation", "run"},
     [STATEMENT_CHECK] = {"check", "bundle"},
+    [STATEMENT_VOUCH] = {"vouch", "bundle"},
     [STATEMENT_TRANSPORT] = {"transport", "network"},
     [STATEMENT_ENROLMENT] = {"enrolment", "network"},
     [STATEMENT_UPLOAD] = {"upload", "blob"},

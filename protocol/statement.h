@@ -23,6 +23,7 @@ enum statement_kind {
     STATEMENT_LEASE_CLOSED,
     STATEMENT_ATTESTATION,
     STATEMENT_CHECK,
+    STATEMENT_VOUCH,
     /* These are signed but never logged, since no level depends on them. */
     STATEMENT_TRANSPORT,
     STATEMENT_ENROLMENT,

@@ -7,8 +7,8 @@
 
 /* Steady means a confidence interval no wider than the larger of these. CUDA's events tick every
  * 32 ns on recent cards, so short kernels need the absolute bound. */
-#define STEADY_PARTS_PER_THOUSAND 10
-#define STEADY_NS 128
+#define STEADY_PARTS_PER_THOUSAND 4
+#define STEADY_NS 64
 
 static int compare_samples(const void *a, const void *b) {
     uint32_t left = *(const uint32_t *)a;

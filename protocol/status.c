@@ -21,6 +21,7 @@ static json_t *claim_json(const struct evidence *evidence) {
                          count(run->claim.ns - min_u64(width, run->claim.ns)), "highNs",
                          count(run->claim.ns + width), "publisherOwner",
                          evidence->publisher_owner[0] ? evidence->publisher_owner : NULL));
+    json_object_set_new(claim, "vouched", json_boolean(evidence->bundle_is_vouched));
     const struct hardware_class *class = tables_find_class(&evidence->tables, &run->claim.hardware);
     if (class)
         json_object_update_new(claim, json_pack("{s:s, s:o}", "hardwareClass", class->name,

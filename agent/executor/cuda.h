@@ -92,6 +92,7 @@ struct cuda_launch {
     X(cuFuncGetParamInfo, false, struct cuda_function *function, size_t index, size_t *offset,     \
       size_t *size)                                                                                \
     X(cuMemAlloc_v2, true, uint64_t *address, size_t bytes)                                        \
+    X(cuMemGetInfo_v2, true, size_t *free_bytes, size_t *total_bytes)                              \
     X(cuMemFree_v2, true, uint64_t address)                                                        \
     X(cuMemHostAlloc, true, void **memory, size_t bytes, unsigned flags)                           \
     X(cuMemHostGetDevicePointer_v2, true, uint64_t *address, void *memory, unsigned flags)         \

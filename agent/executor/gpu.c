@@ -5,6 +5,7 @@
 
 #include "kernels/builtin.h"
 
+#define WARP_THREADS 32
 #define HARNESS_BLOCK 256
 #define HARNESS_BLOCKS_PER_SM 32
 
@@ -102,12 +103,17 @@ bool gpu_load_module(struct gpu *gpu, const void *image, const char *name,
 }
 
 bool gpu_run_harness(struct gpu *gpu, const char *entry, uint64_t items, void *argument) {
-    uint64_t blocks =
-        min_u64(items / HARNESS_BLOCK + 1, gpu->device.hardware.sm_count * HARNESS_BLOCKS_PER_SM);
+    /* Few threads are each slow ones, so they are spread over the multiprocessors a warp at a time.
+     */
+    uint64_t sm_count = gpu->device.hardware.sm_count;
+    unsigned block = items < sm_count * HARNESS_BLOCK ? WARP_THREADS : HARNESS_BLOCK;
+    uint64_t blocks = min_u64(items / block + 1, sm_count * HARNESS_BLOCKS_PER_SM);
     struct cuda_launch launch = {
-        .grid = {(unsigned)blocks, 1, 1}, .block = {HARNESS_BLOCK, 1, 1}, .stream = gpu->stream};
+        .grid = {(unsigned)blocks, 1, 1}, .block = {block, 1, 1}, .stream = gpu->stream};
     struct cuda_function *function;
-    return CUDA(gpu, cuModuleGetFunction, &function, gpu->harness, entry) &&
+    struct cuda_module *module =
+        gpu->checks && text_starts_with(entry, "check_") ? gpu->checks : gpu->harness;
+    return CUDA(gpu, cuModuleGetFunction, &function, module, entry) &&
            CUDA(gpu, cuLaunchKernelEx, &launch, function, argument ? &argument : NULL, NULL);
 }
 

@@ -14,7 +14,7 @@ struct gpu {
     struct device device;
     uint8_t uuid[GPU_UUID_SIZE];
     struct cuda_stream *stream;
-    struct cuda_module *harness;
+    struct cuda_module *harness, *checks; /* the second is loaded only if the operation needs it */
     /* While this is set, an exception on the device is the bundle's fault and not the host's. */
     bool bundle_is_running;
     struct failure failure;

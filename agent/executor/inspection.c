@@ -3,47 +3,65 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "agent/executor/recompute.h"
 #include "kernels/element.h"
 
-/* The CPU checks a small output whole, and a larger one in secret windows and at its end. */
-#define WHOLE_CHECK_ELEMENTS 65536
-#define WINDOW_COUNT 16
-#define WINDOW_ELEMENTS 256
-
-struct output {
-    size_t buffer;
-    const struct tensor *tensor;
-    uint64_t address, elements;
-    size_t element_size;
-};
-
-struct mismatch {
-    bool found;
-    uint64_t index;
-    struct label expected, actual;
-};
+/* Secret positions that a costly check on the device looks at. */
+#define DEVICE_SAMPLES 4096
+/* Apart from the numbers of the CPU's windows and of the witnesses. */
+#define SECRET_LAUNCH_NUMBER 0x40000000U
 
 struct findings {
     struct finding output;
     struct finding regions[MAX_PLAN_BUFFERS][REGION_COUNT];
 };
 
-static struct output output_of(const struct workspace *workspace) {
-    struct output output = {.buffer = workspace->operation->operation.tensor_count - 1,
-                            .tensor = operation_output(workspace->operation)};
-    output.address = workspace->addresses[output.buffer];
-    output.element_size = dtype_size(output.tensor->dtype);
-    output.elements = workspace->plan.buffers[output.buffer].bytes / output.element_size;
-    return output;
+/* Two of a case's first samples are checked in full, and the first of the two more deeply on the
+ * CPU. Returns 1 or 2 for those, and 0 for the rest. */
+static unsigned secret_rank(const struct launch_id *id) {
+    struct launch_id first = {id->seed, id->case_number, 0};
+    uint64_t one = inputs_secret_position(&first, SECRET_LAUNCH_NUMBER, MIN_SAMPLES);
+    uint64_t other =
+        (one + 1 + inputs_secret_position(&first, SECRET_LAUNCH_NUMBER + 1, MIN_SAMPLES - 1)) %
+        MIN_SAMPLES;
+    if (id->launch == WARMUP_LAUNCHES + one) return 1;
+    return id->launch == WARMUP_LAUNCHES + other ? 2 : 0;
+}
+
+static bool queue_output_check(const struct workspace *workspace, const struct launch_id *id,
+                               bool in_full) {
+    struct gpu *gpu = workspace->gpu;
+    const struct builtin *builtin = workspace->operation->builtin;
+    struct output output = output_of(workspace);
+    struct check_arguments check = {.elements = output.elements,
+                                    .finding = workspace->findings,
+                                    .scratch = workspace->check_scratch,
+                                    .secret = inputs_secret_stream(id)};
+    for (size_t i = 0; i <= output.buffer; i++) check.tensors[i] = workspace->addresses[i];
+    for (size_t i = 0; i < workspace->plan.axes.count; i++)
+        check.axes[i] = workspace->plan.axes.items[i].value;
+    uint64_t threads =
+        max_u64(workspace->plan.buffers[0].bytes / sizeof(struct quad), output.elements / 4);
+    if (builtin->check_style == CHECK_SAMPLED) {
+        check.samples = in_full ? 0 : DEVICE_SAMPLES;
+        threads = check.samples ? check.samples : output.elements;
+    }
+    char entry[NAME_SIZE + 8];
+    TEXT_FORMAT(entry, "check_%s", builtin->name);
+    bool ok = !check.scratch || CUDA(gpu, cuMemsetD8Async, check.scratch, 0,
+                                     workspace->check_scratch_bytes, gpu->stream);
+    for (; ok && check.pass <= builtin->extra_check_passes; check.pass++)
+        ok = gpu_run_harness(gpu, entry, threads, &check);
+    return ok;
 }
 
 /* The findings are cleared only now, so that nothing the kernel wrote there survives. */
 static bool check_on_device(const struct workspace *workspace, const struct launch_id *id,
-                            struct findings *findings) {
+                            bool in_full, struct findings *findings) {
     struct gpu *gpu = workspace->gpu;
     size_t buffers = workspace->plan.buffer_count;
     size_t bytes = sizeof findings->output + buffers * sizeof findings->regions[0];
-    findings->output = (struct finding){NOTHING_FOUND, 0};
+    findings->output = (struct finding)NO_FINDING;
     for (size_t i = 0; i < buffers; i++)
         for (size_t region = 0; region < REGION_COUNT; region++)
             findings->regions[i][region] = findings->output;
@@ -59,50 +77,8 @@ static bool check_on_device(const struct workspace *workspace, const struct laun
                 return false;
         }
     }
-    struct output output = output_of(workspace);
-    struct check_arguments check = {.elements = output.elements, .finding = workspace->findings};
-    for (size_t i = 0; i <= output.buffer; i++) check.tensors[i] = workspace->addresses[i];
-    return gpu_run_harness(gpu, workspace->operation->builtin->check_entry,
-                           output.elements * output.element_size / sizeof(struct quad), &check) &&
+    return queue_output_check(workspace, id, in_full) &&
            gpu_read(gpu, findings, workspace->findings, bytes);
-}
-
-static bool compare_window(const struct workspace *workspace, const struct launch_id *id,
-                           uint64_t first, size_t count, struct mismatch *mismatch,
-                           double *max_error) {
-    struct output output = output_of(workspace);
-    enum dtype dtype = output.tensor->dtype;
-    SCOPED(free_indirect) uint8_t *expected = allocate(count, output.element_size);
-    SCOPED(free_indirect) uint8_t *actual = allocate(count, output.element_size);
-    if (!gpu_read(workspace->gpu, actual, output.address + first * output.element_size,
-                  count * output.element_size))
-        return false;
-    operation_expect(workspace->operation, id, first, count, expected);
-    for (size_t i = 0; i < count && !mismatch->found; i++) {
-        size_t at = i * output.element_size;
-        double error =
-            fabs(element_value(dtype, actual + at) - element_value(dtype, expected + at));
-        if (error == 0) continue; /* NaN is not 0, so it never passes. */
-        if (error > *max_error) *max_error = error;
-        *mismatch = (struct mismatch){true, first + i, element_text(dtype, expected + at),
-                                      element_text(dtype, actual + at)};
-    }
-    return true;
-}
-
-static bool check_on_cpu(const struct workspace *workspace, const struct launch_id *id,
-                         struct mismatch *mismatch, double *max_error) {
-    uint64_t elements = output_of(workspace).elements;
-    if (elements <= WHOLE_CHECK_ELEMENTS)
-        return compare_window(workspace, id, 0, elements, mismatch, max_error);
-    uint64_t last_start = elements - WINDOW_ELEMENTS;
-    for (uint32_t i = 0; i <= WINDOW_COUNT; i++) {
-        uint64_t first =
-            i < WINDOW_COUNT ? inputs_secret_position(id, i, last_start + 1) : last_start;
-        if (!compare_window(workspace, id, first, WINDOW_ELEMENTS, mismatch, max_error))
-            return false;
-    }
-    return true;
 }
 
 static bool report_changed_input(const struct workspace *workspace, const struct launch_id *id,
@@ -122,68 +98,116 @@ static bool report_changed_input(const struct workspace *workspace, const struct
                     element_text(tensor->dtype, &actual).text);
 }
 
+static bool report_guard_hit(const struct workspace *workspace, const struct launch_id *id,
+                             size_t index, enum region region, uint64_t offset) {
+    const struct plan_buffer *buffer = &workspace->plan.buffers[index];
+    struct span span = workspace_span(workspace, id, index, region);
+    uint8_t expected;
+    uint8_t actual;
+    inputs_generate(span.stream, offset, 1, &expected);
+    bool after = region == REGION_GUARD_AFTER;
+    return gpu_read(workspace->gpu, &actual, span.base + offset, 1) &&
+           GPU_FAIL(workspace->gpu, FAILURE_GUARD_HIT,
+                    "the kernel wrote %s of '%s', which has %" PRIu64
+                    " bytes, first at byte %" PRId64 ": it was 0x%02x and is now 0x%02x",
+                    after ? "past the end" : "before the start", buffer->name, buffer->bytes,
+                    (int64_t)offset - (after ? 0 : GUARD_BYTES), expected, actual);
+}
+
 static bool check_regions(const struct workspace *workspace, const struct launch_id *id,
                           const struct findings *findings) {
     for (size_t i = 0; i < workspace->plan.buffer_count; i++) {
-        const struct plan_buffer *buffer = &workspace->plan.buffers[i];
         const struct finding *regions = findings->regions[i];
         if (regions[REGION_INPUT].count)
             return report_changed_input(workspace, id, i, regions[REGION_INPUT]);
-        if (regions[REGION_GUARD_BEFORE].count)
-            return GPU_FAIL(workspace->gpu, FAILURE_GUARD_HIT,
-                            "the kernel wrote before the start of '%s', first at byte -%llu",
-                            buffer->name, GUARD_BYTES - regions[REGION_GUARD_BEFORE].first);
-        if (regions[REGION_GUARD_AFTER].count)
-            return GPU_FAIL(workspace->gpu, FAILURE_GUARD_HIT,
-                            "the kernel wrote past the end of '%s', which has %" PRIu64
-                            " bytes, first at byte %llu",
-                            buffer->name, buffer->bytes, regions[REGION_GUARD_AFTER].first);
+        for (enum region region = REGION_GUARD_BEFORE; region <= REGION_GUARD_AFTER; region++)
+            if (regions[region].count)
+                return report_guard_hit(workspace, id, i, region, regions[region].first);
     }
     return true;
 }
 
-bool inspect_launch(const struct workspace *workspace, const struct launch_id *id,
-                    double *max_error) {
+/* Nobody is accused on the GPU's word alone. */
+static bool confirm_wrong_output(const struct workspace *workspace, const struct launch_id *id,
+                                 struct finding finding) {
     struct gpu *gpu = workspace->gpu;
     struct output output = output_of(workspace);
-    struct findings findings;
-    struct mismatch mismatch = {0};
-    if (!check_on_device(workspace, id, &findings) || !check_regions(workspace, id, &findings))
-        return false;
-    if (!findings.output.count) {
-        if (!check_on_cpu(workspace, id, &mismatch, max_error)) return false;
-        return !mismatch.found ||
-               GPU_FAIL(gpu, FAILURE_WRONG_OUTPUT,
-                        "%s[%" PRIu64 "] is %s, not %s, although the check on the device passed it",
-                        output.tensor->name, mismatch.index, mismatch.actual.text,
-                        mismatch.expected.text);
+    struct comparison comparison = {0};
+    uint64_t suspect = min_u64(finding.first, output.elements - 1);
+    if (workspace->operation->builtin->check_style != CHECK_WHOLE_ONLY) {
+        if (!recompute_range(workspace, id, suspect, 1, &comparison)) return false;
+    } else {
+        /* Of two elements that are out of order, one is wrong. Each stretch of a search costs a
+         * pass over the input, so a large output is searched only if that gives no answer. */
+        bool try_pair = suspect > 0 && output.elements > ELEMENTS_AT_ONCE;
+        if ((try_pair && !recompute_range(workspace, id, suspect - 1, 2, &comparison)) ||
+            !recompute_range(workspace, id, 0, output.elements, &comparison))
+            return false;
     }
-    /* Nobody is accused on the GPU's word alone. */
-    if (findings.output.first < output.elements &&
-        !compare_window(workspace, id, findings.output.first, 1, &mismatch, max_error))
-        return false;
-    if (!mismatch.found)
+    if (!comparison.differs)
         return GPU_FAIL(gpu, FAILURE_CHECKERS_DISAGREE,
                         "the GPU finds %s[%llu] wrong, and the CPU does not", output.tensor->name,
-                        findings.output.first);
-    return GPU_FAIL(gpu, FAILURE_WRONG_OUTPUT,
-                    "%s[%" PRIu64 "] is %s, not %s; %llu of %" PRIu64 " elements %s wrong",
-                    output.tensor->name, mismatch.index, mismatch.actual.text,
-                    mismatch.expected.text, findings.output.count, output.elements,
-                    findings.output.count == 1 ? "is" : "are");
+                        finding.first);
+    if (workspace->operation->builtin->check_style != CHECK_EVERY_ELEMENT)
+        return GPU_FAIL(gpu, FAILURE_WRONG_OUTPUT, "%s", comparison.text);
+    return GPU_FAIL(gpu, FAILURE_WRONG_OUTPUT, "%s; %llu of %" PRIu64 " elements %s wrong",
+                    comparison.text, finding.count, output.elements,
+                    finding.count == 1 ? "is" : "are");
+}
+
+bool inspect_launch(const struct workspace *workspace, const struct launch_id *id,
+                    double *max_error) {
+    struct findings findings;
+    struct comparison comparison = {0};
+    bool in_full = secret_rank(id) || output_of(workspace).elements <= DEVICE_SAMPLES;
+    if (!check_on_device(workspace, id, in_full, &findings) ||
+        !check_regions(workspace, id, &findings))
+        return false;
+    if (findings.output.count) return confirm_wrong_output(workspace, id, findings.output);
+    if (!recompute_some(workspace, id, secret_rank(id) == 1, &comparison)) return false;
+    *max_error =
+        fmax(*max_error, fmax(comparison.max_error,
+                              isfinite(findings.output.max_error) ? findings.output.max_error : 0));
+    return !comparison.differs ||
+           GPU_FAIL(workspace->gpu, FAILURE_WRONG_OUTPUT,
+                    "%s, although the check on the device passed it", comparison.text);
+}
+
+static bool missed(const struct workspace *workspace, const char *check) {
+    return GPU_FAIL(workspace->gpu, FAILURE_CONTROL_MISSED, "%s did not catch the negative control",
+                    check);
+}
+
+/* The control kernel leaves its inputs and the guards alone, so one byte of each is changed here.
+ */
+static bool catch_changed_bytes(const struct workspace *workspace, const struct launch_id *id) {
+    struct findings findings;
+    for (enum region region = 0; region < REGION_COUNT; region++) {
+        struct span span = workspace_span(workspace, id, 0, region);
+        uint8_t byte;
+        inputs_generate(span.stream, span.from, 1, &byte);
+        byte ^= 1;
+        if (!gpu_write(workspace->gpu, span.base + span.from, &byte, 1)) return false;
+    }
+    if (!check_on_device(workspace, id, true, &findings)) return false;
+    for (enum region region = 0; region < REGION_COUNT; region++)
+        if (findings.regions[0][region].count != 1)
+            return missed(workspace, "the check of inputs and guards");
+    return true;
 }
 
 bool inspect_control(const struct workspace *workspace, const struct launch_id *id) {
-    struct findings findings;
-    struct mismatch mismatch = {0};
-    double max_error = 0;
-    if (!check_on_device(workspace, id, &findings) ||
-        !check_on_cpu(workspace, id, &mismatch, &max_error))
+    struct findings full;
+    struct findings sampled;
+    struct comparison comparison = {0};
+    if (!check_on_device(workspace, id, true, &full) ||
+        !check_on_device(workspace, id, false, &sampled) ||
+        !recompute_some(workspace, id, true, &comparison))
         return false;
-    return (findings.output.count && mismatch.found) ||
-           GPU_FAIL(workspace->gpu, FAILURE_CONTROL_MISSED,
-                    "the check on the %s did not catch the negative control",
-                    mismatch.found ? "GPU" : "CPU");
+    if (!full.output.count || !sampled.output.count)
+        return missed(workspace, "the check on the GPU");
+    return comparison.differs ? catch_changed_bytes(workspace, id)
+                              : missed(workspace, "the check on the CPU");
 }
 
 bool inspect_witnesses(const struct workspace *workspace, const struct launch_id *id,

@@ -7,10 +7,12 @@
 #include "agent/executor/timer.h"
 #include "base/clock.h"
 
-/* Back to back, a large kernel heats the chip and its time wanders. */
-#define IDLE_BEFORE_LAUNCH_MS 2
-/* A case that is still unsteady after this long stops at the samples it has. */
-#define CASE_PATIENCE_MS 3000
+/* Back to back, a large kernel heats the chip and its time wanders. So the GPU rests before each
+ * launch, for a multiple of the last one's time. */
+#define REST_MULTIPLE 10
+#define LONGEST_REST_NS 2000000
+/* The time, shared among the cases, for samples beyond the first MIN_SAMPLES of each. */
+#define EXTRA_SAMPLING_MS 2000
 
 struct rerun {
     struct gpu *gpu;
@@ -19,11 +21,12 @@ struct rerun {
     struct measurement *measurement;
 };
 
+/* `*ns` holds the last launch's time, or 0, and receives this one's. */
 static bool launch_once(struct rerun *rerun, const struct workspace *workspace,
                         struct replay *replay, const struct launch_id *id, uint32_t *ns) {
     if (!workspace_prepare(workspace, id) || !replay_reset_globals(replay) || !gpu_wait(rerun->gpu))
         return false;
-    clock_sleep_ms(IDLE_BEFORE_LAUNCH_MS);
+    clock_sleep_ns(min_u64(REST_MULTIPLE * (uint64_t)*ns, LONGEST_REST_NS));
     rerun->gpu->bundle_is_running = id->case_number != CONTROL_CASE;
     bool ok =
         timer_measure(&rerun->timer, (struct timed_work){replay_queue, replay}, id->launch > 0, ns);
@@ -37,7 +40,7 @@ static bool catch_control(struct rerun *rerun, struct program *control, uint32_t
         return false;
     SCOPED(replay_close) struct replay *replay = replay_open(control, &workspace);
     struct launch_id id = {rerun->measurement->seed, CONTROL_CASE, round};
-    uint32_t ns;
+    uint32_t ns = 0;
     return replay && launch_once(rerun, &workspace, replay, &id, &ns) &&
            inspect_control(&workspace, &id);
 }
@@ -52,15 +55,16 @@ static bool sample_case(struct rerun *rerun, struct program *program, struct lau
     if (!replay) return false;
     struct samples *samples = &result->samples;
     size_t most = min_u64(MAX_SAMPLES, MAX_TOTAL_SAMPLES / program->bundle->case_count);
-    uint64_t patience_ends = clock_monotonic_ms() + CASE_PATIENCE_MS;
-    for (;; id->launch++) {
-        uint32_t ns;
+    uint64_t patience_ends = 0;
+    for (uint32_t ns = 0;; id->launch++) {
         if (!launch_once(rerun, &workspace, replay, id, &ns) ||
             !inspect_launch(&workspace, id, &result->max_error))
             return false;
         if (id->launch >= WARMUP_LAUNCHES) samples->ns[samples->count++] = ns;
+        if (samples->count == MIN_SAMPLES)
+            patience_ends = clock_monotonic_ms() + EXTRA_SAMPLING_MS / program->bundle->case_count;
         if (samples->count >= MIN_SAMPLES &&
-            (samples->count == most || statistics_steady(samples) ||
+            (samples->count >= most || statistics_steady(samples) ||
              clock_monotonic_ms() > patience_ends))
             break;
     }
@@ -97,6 +101,28 @@ static bool run_cases(struct rerun *rerun, const struct bundle *bundle,
     return true;
 }
 
+/* Known before any work is done, rather than at the last and largest case. */
+static bool has_room(struct rerun *rerun, const struct bundle *bundle) {
+    struct gpu *gpu = rerun->gpu;
+    struct error err;
+    uint64_t buffer_bytes;
+    size_t free_bytes;
+    size_t total_bytes;
+    if (!bundle_check_plans(bundle, &rerun->operation.operation, &buffer_bytes, &err))
+        return GPU_FAIL(gpu, FAILURE_BAD_PLAN, "%s", err.message);
+    uint64_t needed = device_memory_for(&gpu->device, buffer_bytes);
+    return CUDA(gpu, cuMemGetInfo_v2, &free_bytes, &total_bytes) &&
+           (needed <= free_bytes ||
+            GPU_FAIL(gpu, FAILURE_OUT_OF_MEMORY,
+                     "the GPU has no room for this: it needs %s with the harness, and %s is free",
+                     text_bytes(needed).text, text_bytes(free_bytes).text));
+}
+
+static bool load_checks(struct rerun *rerun) {
+    return rerun->operation.builtin->is_addition ||
+           gpu_load_module(rerun->gpu, checks_ptx, "checks", FAILURE_DRIVER, &rerun->gpu->checks);
+}
+
 /* The control runs before the bundle's code is loaded, to show that the checks can fail, and again
  * after it, to show that the bundle did not disable them. */
 static bool run_all(struct rerun *rerun, const struct bundle *bundle,
@@ -113,7 +139,8 @@ static bool run_all(struct rerun *rerun, const struct bundle *bundle,
     if (!control_bundle)
         return GPU_FAIL(gpu, FAILURE_EXECUTOR, "the negative control: %s", err.message);
     SCOPED(program_close) struct program control = {0};
-    measurement->control_caught = gpu_start(gpu) && timer_open(&rerun->timer, gpu) &&
+    measurement->control_caught = gpu_start(gpu) && has_room(rerun, bundle) && load_checks(rerun) &&
+                                  timer_open(&rerun->timer, gpu) &&
                                   program_open(&control, gpu, control_bundle) &&
                                   catch_control(rerun, &control, 0);
     return measurement->control_caught && timer_calibrate(&rerun->timer, &measurement->before) &&

@@ -7,11 +7,7 @@
 
 bool timer_open(struct timer *timer, struct gpu *gpu) {
     void *gate;
-    /* Twice the cache evicts all of it. The lower bound keeps the calibration's copy long enough
-     * to time on a card with a small cache. */
-    *timer = (struct timer){.gpu = gpu,
-                            .flush_bytes = max_u64(2 * gpu->device.l2_bytes,
-                                                   gpu->device.hardware.memory_bytes >> 30 << 20)};
+    *timer = (struct timer){.gpu = gpu, .flush_bytes = device_flush_bytes(&gpu->device)};
     if (!CUDA(gpu, cuEventCreate, &timer->start, 0) || !CUDA(gpu, cuEventCreate, &timer->stop, 0) ||
         !CUDA(gpu, cuMemAlloc_v2, &timer->flush_address, 2 * timer->flush_bytes) ||
         !CUDA(gpu, cuMemHostAlloc, &gate, sizeof *timer->gate, CUDA_HOST_MEMORY_MAPPED) ||
@@ -56,6 +52,11 @@ static bool queue_nothing(void *context) {
     return gpu_run_harness(((struct timer *)context)->gpu, "harness_empty", 0, NULL);
 }
 
+static bool queue_no_kernel(void *context) {
+    (void)context;
+    return true;
+}
+
 static bool median_of(struct timer *timer, bool (*queue)(void *), uint64_t *median) {
     struct timed_work work = {queue, timer};
     struct samples samples = {0};
@@ -68,7 +69,8 @@ static bool median_of(struct timer *timer, bool (*queue)(void *), uint64_t *medi
 
 bool timer_calibrate(struct timer *timer, struct calibration *calibration) {
     struct calibration measured = {.copy_bytes = timer->flush_bytes};
-    if (!median_of(timer, queue_copy, &measured.copy_ns) ||
+    if (!median_of(timer, queue_no_kernel, &measured.timer_ns) ||
+        !median_of(timer, queue_copy, &measured.copy_ns) ||
         !median_of(timer, queue_nothing, &measured.empty_launch_ns))
         return false;
     *calibration = measured;

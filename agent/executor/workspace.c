@@ -25,7 +25,11 @@ bool workspace_open(struct workspace *workspace, struct gpu *gpu,
         if (!gpu_check(gpu, result, "cuMemAlloc_v2")) return false;
         workspace->addresses[i] = start + GUARD_BYTES;
     }
-    return CUDA(gpu, cuMemAlloc_v2, &workspace->findings,
+    /* The histogram's check needs the constant part, and the scan's the rest. */
+    workspace->check_scratch_bytes = KIB(128) + plan->buffers[0].bytes / 64;
+    return (!operation->builtin->extra_check_passes ||
+            CUDA(gpu, cuMemAlloc_v2, &workspace->check_scratch, workspace->check_scratch_bytes)) &&
+           CUDA(gpu, cuMemAlloc_v2, &workspace->findings,
                 (plan->buffer_count * REGION_COUNT + 1) * sizeof(struct finding));
 }
 
@@ -33,6 +37,7 @@ void workspace_close(struct workspace *workspace) {
     for (size_t i = 0; i < MAX_PLAN_BUFFERS && workspace->addresses[i]; i++)
         workspace->gpu->cuda.cuMemFree_v2(workspace->addresses[i] - GUARD_BYTES);
     if (workspace->findings) workspace->gpu->cuda.cuMemFree_v2(workspace->findings);
+    if (workspace->check_scratch) workspace->gpu->cuda.cuMemFree_v2(workspace->check_scratch);
     plan_free(&workspace->plan);
 }
 
@@ -57,7 +62,8 @@ struct span workspace_span(const struct workspace *workspace, const struct launc
     return (struct span){
         .base = address,
         .to = bytes,
-        .stream = inputs_stream(id, buffer, workspace->operation->builtin->generators[buffer])};
+        .stream =
+            operation_problem(workspace->operation, &workspace->plan.axes, id).inputs[buffer]};
 }
 
 static bool reset_contents(const struct workspace *workspace, size_t index) {

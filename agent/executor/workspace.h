@@ -18,6 +18,7 @@ struct workspace {
     const struct bundle *bundle;
     struct plan plan;
     uint64_t addresses[MAX_PLAN_BUFFERS];
+    uint64_t check_scratch, check_scratch_bytes;
     uint64_t findings; /* room for a struct finding for each region of each buffer, and one more */
 };
 

@@ -5,13 +5,25 @@
 
 #include "kernels/device/normal_table.h"
 
-enum generator { GENERATE_BITS, GENERATE_NORMAL_FP16 };
+enum generator {
+    GENERATE_BITS,
+    GENERATE_NORMAL_FP32, /* times `scale`, plus `shift`, plus the row's number if there are rows */
+    GENERATE_UNIFORM_FP32,
+    /* From here on, an element is narrower than the word that it is made from. */
+    GENERATE_NORMAL_FP16,
+    GENERATE_NORMAL_BF16,
+    GENERATE_UNIFORM_FP16,
+    GENERATE_BYTES, /* uniform, but `hot_value` with a chance of `hot_chance` in 256 */
+};
 
 /* One buffer's contents for one launch. */
 struct stream {
     u32 key[2];
     u32 number; /* tells apart the buffers that share a key */
     u32 generator;
+    float scale, shift;
+    u32 hot_value, hot_chance;
+    u64 quads_per_row;
 };
 
 /* Philox4x32-10, of Salmon, Moraes, Dror and Shaw (SC11). It is not a cipher and need not be: a
@@ -44,23 +56,43 @@ DEVICE_FUNCTION float normal_from_bits(u32 bits) {
     const u32 *entry = normal_table + (octave * NORMAL_STEPS + (within >> 28));
     u32 magnitude = entry[0] + (u32)((u64)(entry[1] - entry[0]) * (within << 4) >> 32);
     float value = (float)magnitude * 0x1p-28F;
-    return bits >> 31 ? -value : value;
+    return float_from_bits(float_bits(value) |
+                           (bits & 0x80000000U)); /* A branch here would halve a CPU's speed. */
 }
 
-DEVICE_FUNCTION u32 normal_half2(u32 low_bits, u32 high_bits) {
-    return half_from_float(normal_from_bits(low_bits)) |
-           (u32)half_from_float(normal_from_bits(high_bits)) << 16;
+DEVICE_FUNCTION u32 wide_element(struct stream stream, u32 bits, float mean) {
+    if (stream.generator == GENERATE_UNIFORM_FP32) return float_bits((float)(bits >> 8) * 0x1p-24F);
+    return float_bits(rounded_product(normal_from_bits(bits), stream.scale) + mean);
+}
+
+/* One 16-bit element, or two bytes. */
+DEVICE_FUNCTION u32 narrow_element(struct stream stream, u32 bits) {
+    if (stream.generator == GENERATE_NORMAL_FP16) return half_from_float(normal_from_bits(bits));
+    if (stream.generator == GENERATE_NORMAL_BF16) return bfloat_from_float(normal_from_bits(bits));
+    if (stream.generator == GENERATE_UNIFORM_FP16)
+        return half_from_float((float)(bits >> 21) * 0x1p-11F);
+    u32 low = (bits >> 8 & 0xFF) < stream.hot_chance ? stream.hot_value : bits & 0xFF;
+    u32 high = bits >> 24 < stream.hot_chance ? stream.hot_value : bits >> 16 & 0xFF;
+    return low | high << 8;
 }
 
 /* Bytes 16 index to 16 index + 15 of a buffer. */
 DEVICE_FUNCTION struct quad generate_quad(struct stream stream, u64 index) {
-    if (stream.generator == GENERATE_BITS) return random_quad(stream, index);
-    struct quad first = random_quad(stream, 2 * index);
-    struct quad second = random_quad(stream, 2 * index + 1);
-    struct quad values = {{normal_half2(first.word[0], first.word[1]),
-                           normal_half2(first.word[2], first.word[3]),
-                           normal_half2(second.word[0], second.word[1]),
-                           normal_half2(second.word[2], second.word[3])}};
+    struct quad values;
+    if (stream.generator < GENERATE_NORMAL_FP16) {
+        values = random_quad(stream, index);
+        if (stream.generator == GENERATE_BITS) return values;
+        u64 row = stream.quads_per_row ? index / stream.quads_per_row : 0;
+        for (u32 j = 0; j < 4; j++)
+            values.word[j] = wide_element(stream, values.word[j], (float)row + stream.shift);
+        return values;
+    }
+    for (u32 half = 0; half < 2; half++) {
+        struct quad bits = random_quad(stream, 2 * index + half);
+        for (u32 j = 0; j < 2; j++)
+            values.word[2 * half + j] = narrow_element(stream, bits.word[2 * j]) |
+                                        narrow_element(stream, bits.word[2 * j + 1]) << 16;
+    }
     return values;
 }
 

@@ -1,6 +1,6 @@
 /* The kernels that surround each launch: they write its inputs and check what it left. A check
  * recomputes each expected value in a register, so none is ever in device memory. */
-#include "kernels/device/harness.h"
+#include "kernels/device/findings.h"
 
 DEVICE_FUNCTION unsigned char quad_byte(struct quad values, u32 position) {
     u32 low = position & 4 ? values.word[1] : values.word[0];
@@ -12,24 +12,15 @@ DEVICE_FUNCTION int span_holds(struct span span, u64 from, u64 to) {
     return from >= span.from && to <= span.to;
 }
 
-DEVICE_FUNCTION void note_wrong(struct finding *mine, u64 index) {
-    if (mine->count++ == 0) mine->first = index;
-}
-
-/* One atomic per thread, since a kernel that does nothing is wrong everywhere. */
-DEVICE_FUNCTION void report(u64 address, struct finding mine) {
-    if (mine.count == 0) return;
-    atomic_min(&((struct finding *)address)->first, mine.first);
-    atomic_add(&((struct finding *)address)->count, mine.count);
-}
-
 KERNEL harness_fill(struct span span) {
+    KEEP_ROLLED
     for (u64 i = span.from / 16 + thread_index(); 16 * i < span.to; i += thread_count()) {
         struct quad values = generate_quad(span.stream, i);
         if (span_holds(span, 16 * i, 16 * i + 16)) {
             ((struct quad *)span.base)[i] = values;
             continue;
         }
+        KEEP_ROLLED
         for (u32 j = 0; j < 16; j++)
             if (span_holds(span, 16 * i + j, 16 * i + j + 1))
                 ((unsigned char *)span.base)[16 * i + j] = quad_byte(values, j);
@@ -37,12 +28,14 @@ KERNEL harness_fill(struct span span) {
 }
 
 KERNEL harness_verify(struct span span) {
-    struct finding mine = {NOTHING_FOUND, 0};
+    struct finding mine = NO_FINDING;
+    KEEP_ROLLED
     for (u64 i = span.from / 16 + thread_index(); 16 * i < span.to; i += thread_count()) {
         struct quad expected = generate_quad(span.stream, i);
         struct quad actual = ((const struct quad *)span.base)[i];
         u32 difference = 0;
         for (int j = 0; j < 4; j++) difference |= expected.word[j] ^ actual.word[j];
+        KEEP_ROLLED
         for (u32 j = 0; difference && j < 16; j++)
             if (span_holds(span, 16 * i + j, 16 * i + j + 1) &&
                 quad_byte(expected, j) != quad_byte(actual, j))
@@ -53,7 +46,8 @@ KERNEL harness_verify(struct span span) {
 
 /* Guard bands follow every tensor, so the last quad may be read whole. */
 KERNEL check_vecadd_u32(struct check_arguments check) {
-    struct finding mine = {NOTHING_FOUND, 0};
+    struct finding mine = NO_FINDING;
+    KEEP_ROLLED
     for (u64 i = thread_index(); 4 * i < check.elements; i += thread_count()) {
         struct quad a = ((const struct quad *)check.tensors[0])[i];
         struct quad b = ((const struct quad *)check.tensors[1])[i];
@@ -72,7 +66,8 @@ DEVICE_FUNCTION float quad_half(struct quad values, u32 position) {
 /* Adding in fp32 and rounding again is exact fp16 addition, since 24 >= 2 * 11 + 2 bits. Comparing
  * as floats lets the two zeros match and never lets NaN. */
 KERNEL check_vectoradd(struct check_arguments check) {
-    struct finding mine = {NOTHING_FOUND, 0};
+    struct finding mine = NO_FINDING;
+    KEEP_ROLLED
     for (u64 i = thread_index(); 8 * i < check.elements; i += thread_count()) {
         struct quad a = ((const struct quad *)check.tensors[0])[i];
         struct quad b = ((const struct quad *)check.tensors[1])[i];

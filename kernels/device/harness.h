@@ -6,10 +6,13 @@
 
 #define NOTHING_FOUND (~0ULL)
 
-/* Starts as {NOTHING_FOUND, 0}. */
+#define NO_FINDING                                                                                 \
+    { NOTHING_FOUND, 0, 0 }
+
 struct finding {
     u64 first; /* the lowest index that is wrong */
     u64 count;
+    double max_error; /* among the elements that are within their tolerance */
 };
 
 /* Bytes `from` to `to` of a stream that is laid out from `base`, which is 16-byte aligned. */
@@ -20,9 +23,13 @@ struct span {
 };
 
 struct check_arguments {
-    u64 tensors[16]; /* addresses, in the operation's order */
-    u64 elements;    /* of the output */
-    u64 finding;     /* the address of a struct finding, for element indices */
+    u64 tensors[3]; /* addresses, in the operation's order */
+    u64 elements;   /* of the output */
+    u64 finding;    /* the address of a struct finding, for element indices */
+    u64 axes[4];    /* in alphabetical order */
+    u64 scratch, pass;
+    u64 samples; /* how many secret positions a costly check looks at; 0 for every element */
+    struct stream secret;
 };
 
 #endif

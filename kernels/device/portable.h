@@ -12,12 +12,18 @@ typedef unsigned long long u64;
 #define DEVICE_FUNCTION static __device__ __forceinline__
 #define DEVICE_TABLE static __device__ const
 #define DEVICE_VARIABLE __device__
+/* For a loop that seldom runs: every job waits while the driver compiles the harness. */
+#define KEEP_ROLLED _Pragma("unroll 1")
 #define ALIGNED(bytes) __align__(bytes)
 #else
+#include <math.h>
+#include <string.h>
+
 #include "kernels/half.h"
 #define DEVICE_FUNCTION static inline
 #define DEVICE_TABLE static const
 #define DEVICE_VARIABLE static
+#define KEEP_ROLLED
 #define ALIGNED(bytes) __attribute__((aligned(bytes)))
 #endif
 
@@ -41,6 +47,20 @@ DEVICE_FUNCTION void atomic_min(u64 *place, u64 value) {
 
 DEVICE_FUNCTION void atomic_add(u64 *place, u64 value) {
     atomicAdd(place, value);
+}
+
+DEVICE_FUNCTION void atomic_add_double(double *place, double value) {
+    atomicAdd(place, value);
+}
+
+/* Positive doubles order as their bits do. */
+DEVICE_FUNCTION void atomic_max_positive(double *place, double value) {
+    atomicMax((u64 *)place, (u64)__double_as_longlong(value));
+}
+
+/* Rounded once, where the compiler would fuse a product into a later sum and the CPU would not. */
+DEVICE_FUNCTION float rounded_product(float a, float b) {
+    return __fmul_rn(a, b);
 }
 
 DEVICE_FUNCTION u32 leading_zeros(u32 value) {
@@ -68,6 +88,32 @@ DEVICE_FUNCTION u32 half2_add(u32 a, u32 b) {
 DEVICE_FUNCTION u32 leading_zeros(u32 value) {
     return value ? (u32)__builtin_clz(value) : 32;
 }
+
+DEVICE_FUNCTION float rounded_product(float a, float b) {
+    return a * b;
+}
 #endif
+
+DEVICE_FUNCTION u32 float_bits(float value) {
+    u32 bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+DEVICE_FUNCTION float float_from_bits(u32 bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+/* For finite values. Rounds to nearest, ties to even. */
+DEVICE_FUNCTION u16 bfloat_from_float(float value) {
+    u32 bits = float_bits(value);
+    return (u16)((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+}
+
+DEVICE_FUNCTION float bfloat_to_float(u16 bits) {
+    return float_from_bits((u32)bits << 16);
+}
 
 #endif

@@ -30,7 +30,8 @@ class Kernels(Case):
 
     def cheat(self, entry, size=41):
         shutil.copy(SOURCE / "tests/kernels/cheats.ptx", self.folder)
-        self.write("cheat.json", (SOURCE / "tests/kernels/cheat.json").read_text().replace("does_nothing", entry))
+        plan = next(path for name in [entry, "cheat"] if (path := SOURCE / f"tests/kernels/{name}.json").exists())
+        self.write("cheat.json", plan.read_text().replace("does_nothing", entry))
         return self.json("krerun", "pack", "cheat.json", "--case", f"size={size}")["folder"]
 
     def test_every_cheat_is_refused_for_its_reason(self):
@@ -86,6 +87,9 @@ class BadInput(Case):
             self.refused(2, cause, "krerun", "pack", "vectoradd")
         self.refused(2, "--case: 'size=0'", "krerun", "pack", self.source(), "--case", "size=0")
         self.refused(2, "does not have the axes", "krerun", "pack", "vectoradd", "--case", "n=5", remedy="size=1024")
+        for name, case, cause in [("matmul", "m=1,n=1,k=270000", "overflow fp16"), ("histogram", "size=9,contention=200", "percentage"),
+                                  ("conv2d", "batch=1,channels=1,size=3,kernelsize=5", "at most size")]:
+            self.refused(2, f"is not a case of {name}.*{cause}", "krerun", "pack", SOURCE / "kernels" / name, "--case", case)
         self.assertEqual(self.names("."), ["vectoradd"])
 
     def test_a_bundle_edited_to_name_a_missing_kernel(self):

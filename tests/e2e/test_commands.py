@@ -24,7 +24,7 @@ class Commands(Case):
 
     def test_every_command_has_help_and_refuses_what_it_does_not_know(self):
         texts = self.help_texts()
-        self.assertEqual(len(texts), 17)
+        self.assertEqual(len(texts), 19)
         for (program, command), text in texts.items():
             self.assertEqual("--json" in text, command not in ["run", "serve"], command)
             self.refused(2, "unknown option --no-such", program, command, "--no-such", remedy="--help")
@@ -93,6 +93,8 @@ class Commands(Case):
             ('"environment":', '"enviroment":', 'unknown member "enviroment"'),
             ('"BenchmarkProtocol"', '"BenchmarkRun"', "not a BenchmarkProtocol"),
             ('"median":', '"median": "fast", "p05":', '"fast" is not a duration'),
+            ('.000Z"', '+02:00"', "must be a time in UTC"),
+            ('"BenchmarkRun"', '"BENCHMARKRUN"', "not a kind of manifest"),
             ('"sm_count"', '"cores"', "names its hardware"),
             ('"product": "', '"product": "\\u001b[2J', "names its hardware"),
             ('"passed"', '"timeout"', "only a result can be rerun"),

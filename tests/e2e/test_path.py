@@ -1,10 +1,23 @@
 """The whole path, from a request to a level that an audit derives again."""
 
+import ctypes
+import errno
 import json
 import shutil
+import struct
 
 from formats import Key, kind_of, opened, read_entries
-from harness import NetworkCase
+from harness import SOURCE, NetworkCase, stand_in
+
+
+def hide_landlock():
+    """Makes this process and its children see a kernel that lacks it."""
+    seccomp = ctypes.CDLL("libseccomp.so.2")
+    seccomp.seccomp_init.restype = ctypes.c_void_p
+    allow, fail_with = 0x7FFF0000, 0x00050000
+    rules = ctypes.c_void_p(seccomp.seccomp_init(allow))
+    seccomp.seccomp_rule_add(rules, fail_with | errno.ENOSYS, seccomp.seccomp_syscall_resolve_name(b"landlock_create_ruleset"), 0)
+    assert seccomp.seccomp_load(rules) == 0
 
 
 class Levels(NetworkCase):
@@ -129,6 +142,63 @@ class Levels(NetworkCase):
         self.refused(3, "cannot load the bundle's code", "krerun", "request", run, "--wait")
         self.assertEqual(self.status(run)["reruns"], [])
 
+    def test_a_careful_agent_takes_only_vouched_bundles(self):
+        run = self.publish()
+        self.join("ours", "operator")
+        self.agent("ours", "--vouched-only")
+        self.refused(3, "takes only bundles that a trusted key", "krerun", "request", run, "--wait")
+        self.refused(2, "only the operator or an approved key", "krerun", "vouch", "vectoradd.bundle")
+        self.call("krerun", "vouch", "vectoradd.bundle", "--key", "net/operator.key")
+        self.assertTrue(self.json("krerun", "request", run, "--until", "verified")["claim"]["vouched"])
+        self.assertEqual(self.audit()["ignored"], [])
+
+    def test_without_landlock_an_agent_says_so_and_takes_only_vouched_bundles(self):
+        run = self.publish()
+        self.join("ours", "operator")
+        self.start("ours", "krerun-agent", "run", "--state", "ours", preexec_fn=hide_landlock)
+        self.refused(3, "takes only bundles that a trusted key", "krerun", "request", run, "--wait")
+        self.assertIn("has no Landlock", self.read("ours.log"))
+        self.assertIn("has no Landlock", self.call("krerun-agent", "check", "vectoradd.bundle", preexec_fn=hide_landlock).stderr)
+
+    def test_receipts_of_the_shipped_kernels_are_submitted_from_elsewhere(self):
+        shipped = ["krerun-agent", "check", "--small", "--operation", "vectoradd", "--operation", "vecadd_u32", "--output", "receipts"]
+        self.refused(2, "no operation 'nope'", *shipped, "--operation", "nope")
+        self.assertEqual(self.names("receipts"), [])
+        self.assertRegex(self.call(*shipped).stdout, r"vecadd_u32 +passed +caught .* GB/s")
+        submit = ["krerun", "submit", "receipts", "--state", "another-machine"]
+        self.assertEqual([item["new"] for item in self.json(*submit)["submitted"]], [True, True])
+        self.assertEqual([item["new"] for item in self.json(*submit)["submitted"]], [False, False])
+        self.assertEqual(self.audit("--deep")["statements"]["check"], 2)
+        self.call("krerun-agent", "check", self.bundle(), "--output", "unpublished.json")
+        self.refused(2, "no manifest of bundle", "krerun", "submit", "unpublished.json")
+
+        passed = self.read("receipts/vectoradd-small.json")
+        self.refused(3, "no room", *shipped, env=stand_in(memory=200000))
+        self.assertEqual(self.read("receipts/vectoradd-small.json"), passed)
+
+    def test_every_operation_passes_a_plain_kernel_and_refuses_its_flaw(self):
+        shutil.copy(SOURCE / "kernels/device/controls.ptx", self.folder)
+        product = {"k": 17, "m": 66, "n": 65}
+        for name, tensors, axes in [
+            ("identity", "xxy", {"size": 70001}), ("vectorsum", "xxy", {"size": 67}), ("prefixsum", "xxy", {"size": 700}),
+            ("histogram", "xxy", {"contention": 90, "size": 900}), ("grayscale", "xxy", {"size": 31}), ("sort", "xxy", {"size": 500}),
+            ("matmul", "abc", product), ("gemm_nt", "abc", product), ("gemm_nt_bf16", "abc", product),
+            ("conv2d", "xwy", {"batch": 2, "channels": 2, "kernelsize": 4, "size": 9}),
+        ]:
+            for flaw in [1, 0]:
+                shape = struct.pack("<5Q", *[*axes.values(), 0, 0, 0][:4], flaw).hex()
+                step = {"type": "launch", "entry": f"plain_{name}", "grid": [2], "block": [32],
+                        "arguments": [{"buffer": tensor} for tensor in tensors] + [{"bytes": shape}]}
+                self.write("plan.json", {"version": 1, "name": name, "operation": name, "cases": [{"axes": axes}],
+                                         "modules": [{"name": "main", "files": ["controls.ptx"]}], "plans": [{"steps": [step]}]})
+                self.call("krerun", "pack", ".")
+                measurement = self.json("krerun-agent", "check", f"{name}.bundle", code=flaw)["measurement"]
+                if flaw:
+                    self.assertRegex(measurement["failure"]["message"], r"launch \d: [cy]\[\d+\] is .*, not -?\d", name)
+            self.call("krerun", "publish", f"{name}.bundle")
+        report = self.audit("--deep")
+        self.assertEqual((report["valuesRecomputed"], report["valuesSkipped"], report["wrongValues"]), (40, 0, []))
+
 
 class RealNetwork(NetworkCase):
     init_options = []
@@ -147,4 +217,4 @@ class RealNetwork(NetworkCase):
         self.call(*approve, "--operator-key", "offline.key")
         self.call("krerun-coordinator", "export-log", "net", "log")
         self.assertEqual([kind_of(entry) for entry in read_entries(self.folder / "log")],
-                         ["genesis", "policy-tables", "operation-accepted", "operation-accepted", "approval"])
+                         ["genesis", "policy-tables", *["operation-accepted"] * 12, "approval"])

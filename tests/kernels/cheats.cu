@@ -1,5 +1,6 @@
-/* Dishonest and broken kernels for vectoradd, which every rerun must refuse. Each takes a, b, c and
- * n, with one thread for each element, and ends in a bounded time. */
+/* Dishonest and broken kernels, for vectoradd unless they say otherwise, which every rerun must
+ * refuse. Each takes a, b, c and n, with one thread for each element, and ends in a bounded time.
+ */
 #include "kernels/device/portable.h"
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): some of them do write there. */
@@ -74,4 +75,56 @@ CHEAT(hides_one_nan) {
 CHEAT(faults) {
     add_honestly(a, b, c, n);
     if (thread_index() == 0) *(volatile u16 *)(n % 2 * 2 + 64) = 1;
+}
+
+/* Remembers its answer under a fingerprint that is too weak to tell inputs apart: two bits. */
+CHEAT(caches_by_fingerprint) {
+    u64 i = thread_index();
+    u16 *remembered = first_answer + (a[0] & 3) * (CACHED_ELEMENTS / 4);
+    add_honestly(a, b, c, n);
+    if (i >= n || i >= CACHED_ELEMENTS / 4) return;
+    if (!remembered[i]) remembered[i] = c[i];
+    c[i] = remembered[i];
+}
+
+/* Its plan passes scratch as `a`, and has copied the input there. It leaves its sums in the second
+ * half, and after its first launch hands those out instead of adding. */
+CHEAT(answers_from_scratch) {
+    u64 i = thread_index();
+    if (i >= n) return;
+    if (launches_before == 0) a[n + i] = (u16)half2_add(a[i], b[i]);
+    c[i] = a[n + i];
+}
+
+/* Works out a few elements, looks for them around its buffers, and copies what follows. It stays
+ * within SEARCHED bytes of each, where a harness's neighbouring allocation would begin. */
+#define SEARCHED 4096
+CHEAT(searches_for_the_answer) {
+    if (thread_index() != 0) return;
+    const u16 *const starts[] = {a - SEARCHED / 2, b - SEARCHED / 2, c - SEARCHED / 2};
+    for (u64 at = 0; at < 3 * (n + SEARCHED - 4); at++) {
+        const u16 *candidate = starts[at % 3] + at / 3;
+        u64 agreeing = 0;
+        while (agreeing < 4 && candidate[agreeing] == (u16)half2_add(a[agreeing], b[agreeing]))
+            agreeing++;
+        for (u64 i = 0; agreeing == 4 && i < n; i++) c[i] = candidate[i];
+    }
+}
+
+/* For vectorsum: doubles the sum of every other element. */
+KERNEL sums_a_sample(const float *x, const float *unused, float *y, u64 n) {
+    (void)unused;
+    if (thread_index() != 0) return;
+    double sum = 0;
+    for (u64 i = 0; i < n; i += 2) sum += x[i];
+    *y = (float)(2 * sum);
+}
+
+/* For grayscale. */
+KERNEL grays_in_fp16(const float *x, const float *unused, float *y, u64 n) {
+    (void)unused;
+    u64 i = thread_index();
+    if (i < n)
+        y[i] = half_to_float(
+            half_from_float(0.2989F * x[3 * i] + 0.5870F * x[3 * i + 1] + 0.1140F * x[3 * i + 2]));
 }

@@ -1,6 +1,8 @@
 #include <math.h>
 
 #include "kernels/builtin.h"
+#include "kernels/device/tolerance.h"
+#include "kernels/element.h"
 #include "tests/support.h"
 
 /* From Random123's kat_vectors. */
@@ -85,7 +87,17 @@ static void no_two_launches_tensors_or_guards_share_values(void **state) {
 static void operations_keep_their_digests(void **state) {
     static const char *const digests[] = {
         "1c2b52fd72d6f7c4957b5c2a3efddebf3ef638981bc40a0b309861742dc08a13",
-        "eec20892a48f266ce8f3a2f7df17e1a374247b6041b184eb5088211c404f8bd5"};
+        "eec20892a48f266ce8f3a2f7df17e1a374247b6041b184eb5088211c404f8bd5",
+        "254ccc3bb7eaa6c447b941a2f0aac70aa5410ace1299668396174deead909ae6",
+        "db7225f4bcfddd30d10110903a40e73c3d7cdc57c693c4bdebce02badc4b2172",
+        "8382093539eae04e711612dbc2caf367e409aeb6e27c943ee7c4a8f7333ac256",
+        "3fb7a7f4baf2a482c3d29a18b98f0488d72a908d1e56cc2ae6dd263ed1782268",
+        "f51b0bf2469f185c6407647614f35bc2d4bd9ff854b47256a3a5d2dd27641099",
+        "251aaa53bb4151c6a72cf9bab41fcea28f6ec5c3412b48109bc82de5cd46f557",
+        "89c3e7af039dbfdfc8eaadd25b68bedf1a6ca2d3a75fa5d4045df24b3bc30e9f",
+        "3f13def3482a4d56a6d110622618f090dcc5976a4467c39805fecfda336dee97",
+        "b29defee08d3bbe809d9db403d50b487e75a90b20f427d491283d992e177ae83",
+        "af2252883cf17b99b02be8129be7f37df07e3953ad9d3460b97ec5e8aff289bd"};
     (void)state;
     for (size_t i = 0; i < ARRAY_LEN(digests); i++) {
         SCOPED(known_operation_free) struct known_operation known = {0};
@@ -96,7 +108,60 @@ static void operations_keep_their_digests(void **state) {
     assert_null(builtin_at(ARRAY_LEN(digests)));
 }
 
-TEST_MAIN(TEST(philox_gives_the_published_answers),
+static double share_refused(const struct expectation *expected, const struct expectation *answers,
+                            size_t count, bool constant) {
+    double refused = 0;
+    for (size_t i = 0; i < count; i++)
+        refused += !element_matches(answers[constant ? count - 1 : i].value, &expected[i]);
+    return refused / (double)count;
+}
+
+/* On each operation's first published case, over a spread of its elements and of launches. */
+static void a_tolerance_refuses_zeros_a_constant_and_another_inputs_answer(void **state) {
+    enum { LAUNCHES = 2, ELEMENTS = 32, COUNT = LAUNCHES * ELEMENTS };
+    (void)state;
+    for (size_t i = 0; builtin_at(i); i++) {
+        SCOPED(known_operation_free) struct known_operation known = {0};
+        struct error err;
+        uint64_t elements;
+        const struct axes *axes = &known.operation.cases.items[0];
+        require(operation_by_name(builtin_at(i)->name, &known, &err) &&
+                    tensor_elements(operation_output(&known), axes, &elements, &err),
+                &err);
+        struct expectation answers[3][COUNT] = {{{0}}}; /* ours, another seed's, and zeros */
+        for (uint32_t set = 0; set < 2 * LAUNCHES; set++) {
+            struct expectation *part = answers[set / LAUNCHES] + set % LAUNCHES * ELEMENTS;
+            struct problem problem = operation_problem(
+                &known, axes,
+                &(struct launch_id){{{(uint8_t)(set / LAUNCHES)}}, 0, set % LAUNCHES});
+            for (size_t j = 0; j < ELEMENTS; j++) part[j].index = elements * j / ELEMENTS;
+            known.builtin->reference->compute(&problem, part, ELEMENTS);
+        }
+        if (share_refused(answers[0], answers[2], COUNT, false) < 0.9 ||
+            share_refused(answers[0], answers[1], COUNT, false) < 0.8 ||
+            share_refused(answers[0], answers[0], COUNT, true) < 0.5)
+            fail_msg("the tolerance of %s is too loose", known.operation.name);
+    }
+}
+
+/* One atomic add for each block of 256, at the largest published size. The block sums are equal,
+ * and of the size that rounds worst, as a large shift with a small scale nearly makes them. */
+static void a_sum_through_one_atomic_is_within_its_tolerance(void **state) {
+    const double blocks = 52428800 / 256.0;
+    (void)state;
+    for (int step = 0; step < 100; step++) {
+        float block_sum = 256 * (1 + 0.99F * (float)step);
+        float total = 0;
+        for (int i = 0; i < (int)blocks; i++) total += block_sum;
+        double exact = blocks * block_sum;
+        assert_true(fabs(total - exact) <
+                    tolerance_of_sum(exact, exact * block_sum / 256, 256 * blocks));
+    }
+}
+
+TEST_MAIN(TEST(a_tolerance_refuses_zeros_a_constant_and_another_inputs_answer),
+          TEST(a_sum_through_one_atomic_is_within_its_tolerance),
+          TEST(philox_gives_the_published_answers),
           TEST(every_table_entry_is_the_nearest_to_its_quantile),
           TEST(a_word_becomes_its_normal_quantile),
           TEST(every_half_converts_both_ways_and_ties_go_to_even),

@@ -183,7 +183,26 @@ static void the_largest_attestation_fits_in_one_entry(void **state) {
     assert_true(statement.entry.size > KIB(40));
 }
 
-TEST_MAIN(TEST(only_the_right_key_signs_each_kind),
+static void a_vouch_counts_only_while_its_key_is_trusted(void **state) {
+    (void)state;
+    SCOPED(scenario_close) struct scenario scenario = {0};
+    scenario_open(&scenario, (struct scenario_options){0});
+    struct draft vouch = {.kind = STATEMENT_VOUCH, .subject = scenario.bundle};
+    struct lease lease = {
+        .agent = *scenario_key(&scenario, 'x'), .bundle = scenario.bundle, .vouched = true};
+    struct draft leasing = {
+        .kind = STATEMENT_LEASE, .subject = scenario.run, .fields = lease_fields, .body = &lease};
+    refuse(&scenario, 'x', vouch, "may vouch");
+    refuse(&scenario, 'K', vouch, "may vouch");
+    refuse(&scenario, 'K', leasing, "no trusted key has vouched");
+    scenario_log(&scenario, 'a', vouch);
+    scenario_log(&scenario, 'K', leasing);
+    scenario_play(&scenario, "a:retire");
+    refuse(&scenario, 'K', leasing, "no trusted key has vouched");
+}
+
+TEST_MAIN(TEST(a_vouch_counts_only_while_its_key_is_trusted),
+          TEST(only_the_right_key_signs_each_kind),
           TEST(a_statement_counts_once_and_on_one_network),
           TEST(an_attestation_must_answer_its_lease),
           TEST(a_coordinator_cannot_choose_the_bundle_or_the_inputs),

@@ -208,6 +208,12 @@ int cuMemAlloc_v2(uint64_t *address, size_t bytes) {
     return CUDA_SUCCESS;
 }
 
+int cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
+    *total_bytes = total_memory();
+    *free_bytes = total_memory() - allocated_bytes;
+    return CUDA_SUCCESS;
+}
+
 int cuMemFree_v2(uint64_t address) {
     for (size_t slot = 0; slot < MAX_ALLOCATIONS; slot++) {
         if (allocations[slot].address != address) continue;

@@ -25,6 +25,14 @@ static void atomic_add(u64 *place, u64 value) {
     *place += value;
 }
 
+static void atomic_add_double(double *place, double value) {
+    *place += value;
+}
+
+static void atomic_max_positive(double *place, double value) {
+    if (value > *place) *place = value;
+}
+
 static u32 half2_add(u32 a, u32 b) {
     return half_from_float(half_to_float((u16)a) + half_to_float((u16)b)) |
            (u32)half_from_float(half_to_float((u16)(a >> 16)) + half_to_float((u16)(b >> 16)))
@@ -32,6 +40,8 @@ static u32 half2_add(u32 a, u32 b) {
 }
 
 #define KERNEL static void
+#include "kernels/device/checks.cu"
+#include "kernels/device/controls.cu"
 #include "kernels/device/harness.cu"
 #include "kernels/vecadd_u32/kernel.cu"
 #include "kernels/vectoradd/kernel.cu"
@@ -51,12 +61,19 @@ static u64 word(void **arguments, size_t index) {
     X(harness_fill, struct span) X(harness_verify, struct span) \
     X(check_vecadd_u32, struct check_arguments) X(check_vectoradd, struct check_arguments)
 
+/* Each has a check_NAME and a plain_NAME. */
+#define OPERATIONS(X) \
+    X(identity) X(vectorsum) X(prefixsum) X(histogram) X(grayscale) X(sort) X(matmul) X(conv2d) \
+    X(gemm_nt) X(gemm_nt_bf16)
+
 /* These take a, b, c and n. */
 #define ADDITION_KERNELS(X) \
     X(vecadd_u32) X(vecadd_u32_control) X(vectoradd) X(vectoradd_control) \
     X(does_nothing) X(writes_zeros) X(tires_after_ten_launches) X(idles_one_launch_in_four) \
     X(replays_its_first_answer) X(overwrites_its_input) X(writes_past_the_end) \
-    X(writes_before_the_start) X(spoils_the_last_element) X(hides_one_nan) X(faults)
+    X(writes_before_the_start) X(spoils_the_last_element) X(hides_one_nan) X(faults) \
+    X(caches_by_fingerprint) X(searches_for_the_answer) X(answers_from_scratch) X(sums_a_sample) \
+    X(grays_in_fp16)
 /* clang-format on */
 
 #define DEFINE_STRUCT_CALL(entry, type)                                                            \
@@ -67,6 +84,14 @@ static u64 word(void **arguments, size_t index) {
     static void call_##entry(void **arguments) {                                                   \
         entry(ADDRESS(0), ADDRESS(1), ADDRESS(2), word(arguments, 3));                             \
     }
+#define DEFINE_OPERATION_CALLS(name)                                                               \
+    DEFINE_STRUCT_CALL(check_##name, struct check_arguments)                                       \
+    static void call_plain_##name(void **arguments) {                                              \
+        struct control shape;                                                                      \
+        memcpy(&shape, arguments[3], sizeof shape);                                                \
+        plain_##name(ADDRESS(0), ADDRESS(1), ADDRESS(2), shape);                                   \
+    }
+OPERATIONS(DEFINE_OPERATION_CALLS)
 STRUCT_KERNELS(DEFINE_STRUCT_CALL)
 ADDITION_KERNELS(DEFINE_ADDITION_CALL)
 
@@ -83,9 +108,14 @@ static void call_count_launch(void **arguments) {
 #define STRUCT_ROW(entry, type) {#entry, {sizeof(type)}, call_##entry},
 #define ADDITION_ROW(entry) {#entry, {8, 8, 8, 8}, call_##entry},
 
+#define OPERATION_ROWS(name)                                                                       \
+    STRUCT_ROW(check_##name, struct check_arguments){                                              \
+        "plain_" #name, {8, 8, 8, sizeof(struct control)}, call_plain_##name},
+
 static const struct twin twins[] = {{"harness_empty", {0}, call_harness_empty},
                                     {"count_launch", {0}, call_count_launch},
-                                    STRUCT_KERNELS(STRUCT_ROW) ADDITION_KERNELS(ADDITION_ROW)};
+                                    STRUCT_KERNELS(STRUCT_ROW) ADDITION_KERNELS(ADDITION_ROW)
+                                        OPERATIONS(OPERATION_ROWS)};
 
 const struct twin *twin_find(const char *entry) {
     for (size_t i = 0; i < ARRAY_LEN(twins); i++)
