@@ -1,5 +1,6 @@
 #include "kernels/reference.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -31,8 +32,10 @@ static inline double read_at(struct reader *reader, uint64_t index) {
                          (const uint8_t *)&reader->values + byte % sizeof(struct quad));
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` makes a declaration. */
 #define FOR_EACH_EXPECTED(item)                                                                    \
     for (struct expectation *item = expected; (item) < expected + count; (item)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static struct reference_cost cost_of_a_few(const struct problem *problem) {
     (void)problem;
@@ -201,6 +204,7 @@ static void compute_conv2d(const struct problem *problem, struct expectation *ex
     uint64_t width = problem->axes[2];
     uint64_t size = problem->axes[3];
     uint64_t side = size - width + 1;
+    assert(channels > 0 && width > 0 && side > 0);
     struct reader x = reader_of(problem, 0);
     struct reader w = reader_of(problem, 1);
     FOR_EACH_EXPECTED (item) {

@@ -8,14 +8,14 @@ struct control {
     u64 axes[4], flaw;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types. */
 #define CONTROL(name, in_type, out_type)                                                           \
     KERNEL plain_##name(const in_type *a, const in_type *b, out_type *out, struct control shape)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define FOR_OUTPUTS(count)                                                                         \
     KEEP_ROLLED                                                                                    \
     for (u64 i = thread_index(); i < (count); i += thread_count())
 
-/* NOLINTBEGIN(misc-unused-parameters, bugprone-macro-parentheses): one signature serves them all.
- */
 CONTROL(identity, float, float) {
     (void)b;
     FOR_OUTPUTS (shape.axes[0]) out[i] = a[i + 1 == shape.axes[0] ? i - shape.flaw : i];
@@ -107,4 +107,3 @@ CONTROL(conv2d, float, float) {
         }
     }
 }
-/* NOLINTEND(misc-unused-parameters, bugprone-macro-parentheses) */
