@@ -13,7 +13,6 @@
 #include "kernels/builtin.h"
 #include "protocol/bundle_folder.h"
 #include "protocol/facts.h"
-#include "protocol/plan.h"
 
 static const struct {
     enum error_code code;
@@ -146,13 +145,10 @@ static bool measure_and_sign(struct checking *checking, const struct bundle *bun
 }
 
 static bool check_bundle(struct checking *checking, const char *folder, struct error *err) {
-    uint64_t buffer_bytes;
     SCOPED(bundle_free) struct bundle *bundle = bundle_folder_read(folder, err);
     SCOPED(known_operation_free) struct known_operation known = {0};
     if (!bundle) return false;
-    if (!operation_by_name(bundle->operation_name, &known, err) ||
-        !bundle_check_plans(bundle, &known.operation, &buffer_bytes, err))
-        return FAIL_WITHIN(err, "%s", folder);
+    if (!operation_of_bundle(bundle, &known, err)) return FAIL_WITHIN(err, "%s", folder);
     checking->supervision.progress = show_progress;
     if (!measure_and_sign(checking, bundle, cli_value(checking->call, "output"), err)) return false;
     if (cli_flag(checking->call, "json")) {

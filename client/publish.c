@@ -9,7 +9,6 @@
 #include "protocol/bundle_folder.h"
 #include "protocol/claim.h"
 #include "protocol/manifest.h"
-#include "protocol/plan.h"
 
 struct publication {
     struct bundle *bundle;
@@ -76,11 +75,9 @@ static bool read_claim(const struct cli_call *call, const char *state,
 static bool prepare(const struct cli_call *call, struct publication *publication,
                     struct error *err) {
     struct path state;
-    uint64_t buffer_bytes;
     struct bundle *bundle = publication->bundle = bundle_folder_read(call->operands[0], err);
     if (!bundle || !cli_state_folder(call, &state, err)) return false;
-    if (!operation_by_name(bundle->operation_name, &publication->known, err) ||
-        !bundle_check_plans(bundle, &publication->known.operation, &buffer_bytes, err))
+    if (!operation_of_bundle(bundle, &publication->known, err))
         return FAIL_WITHIN(err, "%s", call->operands[0]);
     if (!read_claim(call, state.text, publication, err)) return false;
     const char *title = cli_value(call, "title");

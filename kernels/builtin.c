@@ -7,6 +7,7 @@
 #include "base/encoding.h"
 #include "kernels/packing.h"
 #include "protocol/measurement.h"
+#include "protocol/plan.h"
 
 /* Apart from the numbers of the windows that the CPU checks. */
 #define FIRST_WITNESS_NUMBER 0x80000000U
@@ -100,6 +101,13 @@ bool operation_by_digest(const struct digest *digest, struct known_operation *kn
         known_operation_free(known);
     }
     return false;
+}
+
+bool operation_of_bundle(const struct bundle *bundle, struct known_operation *known,
+                         struct error *err) {
+    uint64_t buffer_bytes;
+    return operation_by_name(bundle->operation_name, known, err) &&
+           bundle_check_plans(bundle, &known->operation, &buffer_bytes, err);
 }
 
 void known_operation_free(struct known_operation *known) {

@@ -43,6 +43,9 @@ struct known_operation {
 
 bool operation_by_name(const char *name, struct known_operation *known, struct error *err);
 bool operation_by_digest(const struct digest *digest, struct known_operation *known);
+/* The operation that a bundle names, provided that the bundle's plans fit it. */
+bool operation_of_bundle(const struct bundle *bundle, struct known_operation *known,
+                         struct error *err);
 void known_operation_free(struct known_operation *known);
 
 /* Every built-in operation has one output, its last tensor. */
