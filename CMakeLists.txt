@@ -32,6 +32,7 @@ elseif(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
   add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()
 
+find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 foreach(library libsodium jansson libcurl libzmq libmicrohttpd sqlite3 libseccomp)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})

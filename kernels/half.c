@@ -1,16 +1,19 @@
 #include "kernels/half.h"
 
 #include <math.h>
+#include <string.h>
 
 uint16_t half_from_double(double value) {
     if (isnan(value)) return 0x7FFF;
     uint16_t sign = signbit(value) ? 0x8000 : 0;
     double magnitude = fabs(value);
     if (magnitude >= 65520) return sign | 0x7C00;
-    int exponent = magnitude < 0x1p-14 ? -14 : ilogb(magnitude);
-    /* A significand that rounds up to 2048 carries into the exponent, as it should. */
-    int significand = (int)nearbyint(ldexp(magnitude, 10 - exponent));
-    return (uint16_t)(sign | (((exponent + 14) << 10) + significand));
+    if (magnitude < 0x1p-14) return sign | (uint16_t)nearbyint(magnitude * 0x1p24);
+    uint64_t bits;
+    memcpy(&bits, &magnitude, sizeof bits);
+    bits -= (uint64_t)(1023 - 15) << 52;
+    /* The low 42 bits go. A significand that rounds up carries into the exponent, as it should. */
+    return sign | (uint16_t)((bits + (UINT64_C(1) << 41) - 1 + (bits >> 42 & 1)) >> 42);
 }
 
 float half_to_float(uint16_t bits) {

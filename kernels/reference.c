@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/parallel.h"
 #include "kernels/device/tolerance.h"
 #include "kernels/element.h"
 
@@ -76,27 +77,70 @@ static struct reference_cost cost_of_one_pass(const struct problem *problem) {
     return (struct reference_cost){.per_call = problem->axes[0]};
 }
 
+/* The blocks are fixed, so a sum does not depend on how many cores made it. */
+#define SUM_BLOCK (UINT64_C(1) << 16)
+
+struct sums {
+    double values, squares;
+};
+
+struct summing {
+    const struct problem *problem;
+    uint64_t terms;
+    struct sums *blocks;
+};
+
+static void sum_block(void *context, size_t block) {
+    const struct summing *summing = context;
+    struct reader x = reader_of(summing->problem, 0);
+    struct sums sums = {0};
+    uint64_t end = min_u64((block + 1) * SUM_BLOCK, summing->terms);
+    for (uint64_t i = block * SUM_BLOCK; i < end; i++) {
+        double value = read_at(&x, i);
+        sums.values += value;
+        sums.squares += value * value;
+    }
+    summing->blocks[block + 1] = sums;
+}
+
+static size_t blocks_of(uint64_t terms) {
+    return (terms + SUM_BLOCK - 1) / SUM_BLOCK;
+}
+
+/* Item `b` is of all the terms before block `b`, and the last of all `terms`. The caller frees. */
+static struct sums *running_sums(const struct problem *problem, uint64_t terms) {
+    struct sums *sums = allocate(blocks_of(terms) + 1, sizeof *sums);
+    parallel_for(blocks_of(terms), sum_block, &(struct summing){problem, terms, sums});
+    for (size_t block = 0; block < blocks_of(terms); block++) {
+        sums[block + 1].values += sums[block].values;
+        sums[block + 1].squares += sums[block].squares;
+    }
+    return sums;
+}
+
 static void compute_vectorsum(const struct problem *problem, struct expectation *expected,
                               size_t count) {
-    struct reader x = reader_of(problem, 0);
-    double sum = 0;
-    double squares = 0;
-    for (uint64_t i = 0; i < problem->axes[0]; i++) {
-        double value = read_at(&x, i);
-        sum += value;
-        squares += value * value;
-    }
+    uint64_t terms = problem->axes[0];
+    SCOPED(free_indirect) struct sums *sums = running_sums(problem, terms);
+    struct sums all = sums[blocks_of(terms)];
     FOR_EACH_EXPECTED (item)
-        *item =
-            (struct expectation){0, sum, tolerance_of_sum(sum, squares, (double)problem->axes[0])};
+        *item = (struct expectation){0, all.values,
+                                     tolerance_of_sum(all.values, all.squares, (double)terms)};
 }
 
 static void compute_prefixsum(const struct problem *problem, struct expectation *expected,
                               size_t count) {
+    uint64_t last = count ? expected[count - 1].index : 0;
+    SCOPED(free_indirect) struct sums *sums = running_sums(problem, last - last % SUM_BLOCK);
     struct reader x = reader_of(problem, 0);
     double sum = 0;
     uint64_t next = 0;
     FOR_EACH_EXPECTED (item) {
+        uint64_t block = item->index / SUM_BLOCK;
+        if (next <= block * SUM_BLOCK) {
+            next = block * SUM_BLOCK;
+            sum = sums[block].values;
+        }
         for (; next <= item->index; next++) sum += read_at(&x, next);
         item->value = sum;
         item->tolerance = tolerance_of_prefix(sum, (double)next);
@@ -220,6 +264,32 @@ static void compute_conv2d(const struct problem *problem, struct expectation *ex
         }
         item->tolerance = tolerance_of_convolution(item->value, (double)(channels * width * width));
     }
+}
+
+/* In input elements generated: enough to be worth a thread. */
+#define SHARE_EFFORT (UINT64_C(1) << 16)
+
+struct sharing {
+    const struct reference *reference;
+    const struct problem *problem;
+    struct expectation *expected;
+    size_t count, share;
+};
+
+static void compute_share(void *context, size_t piece) {
+    const struct sharing *sharing = context;
+    size_t first = piece * sharing->share;
+    sharing->reference->compute(sharing->problem, sharing->expected + first,
+                                min_u64(sharing->share, sharing->count - first));
+}
+
+void reference_compute(const struct reference *reference, const struct problem *problem,
+                       struct expectation *expected, size_t count) {
+    struct reference_cost cost = reference->cost(problem);
+    /* Each share would repeat a pass over the input. */
+    size_t share = max_u64(cost.per_call ? count : SHARE_EFFORT / max_u64(cost.per_element, 1), 1);
+    parallel_for((count + share - 1) / share, compute_share,
+                 &(struct sharing){reference, problem, expected, count, share});
 }
 
 const struct reference identity_reference = {compute_identity, cost_of_a_few};

@@ -29,6 +29,10 @@ struct reference {
     struct reference_cost (*cost)(const struct problem *problem);
 };
 
+/* As `reference->compute`, on all cores. */
+void reference_compute(const struct reference *reference, const struct problem *problem,
+                       struct expectation *expected, size_t count);
+
 extern const struct reference identity_reference, addition_reference, grayscale_reference,
     vectorsum_reference, prefixsum_reference, histogram_reference, sort_reference, matmul_reference,
     gemm_nt_reference, conv2d_reference;

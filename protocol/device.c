@@ -43,11 +43,22 @@ uint64_t device_flush_bytes(const struct device *device) {
     return max_u64(2 * device->l2_bytes, device->hardware.memory_bytes >> 30 << 20);
 }
 
+static uint64_t placement_budget(const struct device *device) {
+    return device->hardware.memory_bytes / 128;
+}
+
+size_t device_placements(const struct device *device, uint64_t buffer_bytes, size_t buffer_count) {
+    /* The driver rounds a large allocation up to whole pages of 2 MiB, and a small one by less. */
+    uint64_t rounding = min_u64(buffer_bytes, buffer_count * MIB(2)) + buffer_count * KIB(16);
+    uint64_t each = buffer_bytes + buffer_bytes / 64 + rounding + KIB(256);
+    return min_u64(1 + placement_budget(device) / each, MAX_PLACEMENTS);
+}
+
 /* The share of the buffers covers the checks' scratch; the last term, guards and the rounding up of
  * each allocation. */
 uint64_t device_memory_for(const struct device *device, uint64_t buffer_bytes) {
     return buffer_bytes + buffer_bytes / 64 + 2 * device_flush_bytes(device) +
-           device->hardware.memory_bytes / 256;
+           placement_budget(device) + device->hardware.memory_bytes / 256;
 }
 
 bool device_can_hold(const struct device *device, uint64_t buffer_bytes) {

@@ -6,6 +6,7 @@
 #include "base/record.h"
 
 #define GPU_UUID_SIZE 16
+#define MAX_PLACEMENTS 8
 
 /* What decides whether two times may be compared. The product's name implies its form factor. */
 struct hardware {
@@ -30,6 +31,9 @@ extern const struct field device_fields[];
 bool hardware_same_class(const struct hardware *a, const struct hardware *b);
 /* How much the harness writes to empty L2. */
 uint64_t device_flush_bytes(const struct device *device);
+/* How many copies of a case's buffers the harness allocates. It does not depend on what is free, so
+ * that cards of one class measure alike. */
+size_t device_placements(const struct device *device, uint64_t buffer_bytes, size_t buffer_count);
 /* The memory that a rerun allocates, for a bundle whose largest case has buffers of this size. */
 uint64_t device_memory_for(const struct device *device, uint64_t buffer_bytes);
 /* Whether that fits beside a CUDA context, on a GPU that is otherwise empty. */

@@ -307,6 +307,12 @@ void plan_free(struct plan *plan) {
     memset(plan, 0, sizeof *plan);
 }
 
+uint64_t plan_bytes(const struct plan *plan) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < plan->buffer_count; i++) total += plan->buffers[i].bytes;
+    return total;
+}
+
 bool bundle_check_plans(const struct bundle *bundle, const struct operation *operation,
                         uint64_t *buffer_bytes, struct error *err) {
     *buffer_bytes = 0;
@@ -317,9 +323,7 @@ bool bundle_check_plans(const struct bundle *bundle, const struct operation *ope
     for (size_t i = 0; i < bundle->case_count; i++) {
         SCOPED(plan_free) struct plan plan = {0};
         if (!plan_resolve(bundle, operation, i, &plan, err)) return false;
-        uint64_t total = 0;
-        for (size_t j = 0; j < plan.buffer_count; j++) total += plan.buffers[j].bytes;
-        *buffer_bytes = max_u64(*buffer_bytes, total);
+        *buffer_bytes = max_u64(*buffer_bytes, plan_bytes(&plan));
     }
     return true;
 }

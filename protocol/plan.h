@@ -90,6 +90,8 @@ struct plan {
 bool plan_resolve(const struct bundle *bundle, const struct operation *operation, size_t case_index,
                   struct plan *plan, struct error *err);
 void plan_free(struct plan *plan);
+/* Of all its buffers. */
+uint64_t plan_bytes(const struct plan *plan);
 /* Checks a launch's arguments against the sizes of the kernel's parameters. */
 bool launch_check_parameters(const struct launch *launch, const size_t *sizes, size_t count,
                              struct error *err);

@@ -7,8 +7,8 @@
 
 /* Steady means a confidence interval no wider than the larger of these. CUDA's events tick every
  * 32 ns on recent cards, so short kernels need the absolute bound. */
-#define STEADY_PARTS_PER_THOUSAND 4
-#define STEADY_NS 64
+#define STEADY_ONE_PART_IN 250
+#define STEADY_NS 32
 
 static int compare_samples(const void *a, const void *b) {
     uint32_t left = *(const uint32_t *)a;
@@ -57,8 +57,7 @@ struct summary statistics_summarize(const struct samples *samples) {
 bool statistics_steady(const struct samples *samples) {
     if (samples->count < MIN_SAMPLES) return false;
     struct summary summary = statistics_summarize(samples);
-    return summary.high - summary.low <=
-           max_u64(summary.median * STEADY_PARTS_PER_THOUSAND / 1000, STEADY_NS);
+    return summary.high - summary.low <= max_u64(summary.median / STEADY_ONE_PART_IN, STEADY_NS);
 }
 
 /* Whether the geometric mean is at least `bound`. frexp is exact and keeps the product in range. */

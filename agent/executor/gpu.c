@@ -6,6 +6,7 @@
 #include "kernels/builtin.h"
 
 #define WARP_THREADS 32
+#define STAGING_BYTES KIB(64)
 #define HARNESS_BLOCK 256
 #define HARNESS_BLOCKS_PER_SM 32
 
@@ -84,6 +85,7 @@ bool gpu_start(struct gpu *gpu) {
     return CUDA(gpu, cuDevicePrimaryCtxRetain, &context, gpu->handle) &&
            CUDA(gpu, cuCtxSetCurrent, context) &&
            CUDA(gpu, cuStreamCreate, &gpu->stream, CUDA_STREAM_NON_BLOCKING) &&
+           CUDA(gpu, cuMemHostAlloc, (void **)&gpu->staging, STAGING_BYTES, 0) &&
            gpu_load_module(gpu, harness_ptx, "harness", FAILURE_DRIVER, &gpu->harness);
 }
 
@@ -123,6 +125,19 @@ bool gpu_wait(struct gpu *gpu) {
 
 bool gpu_read(struct gpu *gpu, void *to, uint64_t from, size_t bytes) {
     return CUDA(gpu, cuMemcpyDtoHAsync_v2, to, from, bytes, gpu->stream) && gpu_wait(gpu);
+}
+
+/* Each copy to pageable memory makes the driver wait, while those to pinned memory share one wait.
+ */
+bool gpu_read_pieces(struct gpu *gpu, void *to, const uint64_t *from, size_t count, size_t bytes) {
+    bool staged = count * bytes <= STAGING_BYTES;
+    uint8_t *landing = staged ? gpu->staging : to;
+    for (size_t i = 0; i < count; i++)
+        if (!CUDA(gpu, cuMemcpyDtoHAsync_v2, landing + i * bytes, from[i], bytes, gpu->stream))
+            return false;
+    if (!gpu_wait(gpu)) return false;
+    if (staged) memcpy(to, landing, count * bytes);
+    return true;
 }
 
 /* The driver stages pageable memory before it returns, so `from` need not outlive the call. */

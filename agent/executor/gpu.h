@@ -15,6 +15,7 @@ struct gpu {
     uint8_t uuid[GPU_UUID_SIZE];
     struct cuda_stream *stream;
     struct cuda_module *harness, *checks; /* the second is loaded only if the operation needs it */
+    uint8_t *staging;                     /* pinned host memory */
     /* While this is set, an exception on the device is the bundle's fault and not the host's. */
     bool bundle_is_running;
     struct failure failure;
@@ -40,6 +41,8 @@ bool gpu_run_harness(struct gpu *gpu, const char *entry, uint64_t items, void *a
 bool gpu_wait(struct gpu *gpu);
 /* Waits for the stream, then has the bytes. */
 bool gpu_read(struct gpu *gpu, void *to, uint64_t from, size_t bytes);
+/* The same for `count` pieces of one size, which arrive one after another. */
+bool gpu_read_pieces(struct gpu *gpu, void *to, const uint64_t *from, size_t count, size_t bytes);
 bool gpu_write(struct gpu *gpu, uint64_t to, const void *from, size_t bytes);
 
 #endif

@@ -29,13 +29,13 @@ static bool compare_windows(const struct workspace *workspace, const struct prob
     size_t count = windows * length;
     SCOPED(free_indirect) struct expectation *expected = allocate(count, sizeof *expected);
     SCOPED(free_indirect) uint8_t *actual = allocate(count, output.element_size);
+    uint64_t addresses[WINDOWS];
     for (size_t i = 0; i < windows; i++)
-        if (!gpu_read(workspace->gpu, actual + i * length * output.element_size,
-                      output.address + starts[i] * output.element_size,
-                      length * output.element_size))
-            return false;
+        addresses[i] = output.address + starts[i] * output.element_size;
+    if (!gpu_read_pieces(workspace->gpu, actual, addresses, windows, length * output.element_size))
+        return false;
     for (size_t i = 0; i < count; i++) expected[i].index = starts[i / length] + i % length;
-    workspace->operation->builtin->reference->compute(problem, expected, count);
+    reference_compute(workspace->operation->builtin->reference, problem, expected, count);
     for (size_t i = 0; i < count && !comparison->differs; i++) {
         const uint8_t *bytes = actual + i * output.element_size;
         double value = element_value(output.tensor->dtype, bytes);

@@ -12,7 +12,7 @@
 #define REST_MULTIPLE 10
 #define LONGEST_REST_NS 2000000
 /* The time, shared among the cases, for samples beyond the first MIN_SAMPLES of each. */
-#define EXTRA_SAMPLING_MS 2000
+#define EXTRA_SAMPLING_MS 1000
 
 struct rerun {
     struct gpu *gpu;
@@ -21,10 +21,51 @@ struct rerun {
     struct measurement *measurement;
 };
 
+/* A case's buffers, and its plan made ready for their addresses. */
+struct placement {
+    struct workspace workspace;
+    struct replay *replay;
+};
+
+/* Where the buffers happen to lie moves a short kernel's time by up to 3%. So a case that is small
+ * enough is allocated several times over, and its launches take the copies in turn. */
+struct placements {
+    struct placement items[MAX_PLACEMENTS];
+    size_t count;
+};
+
+static bool add_placement(struct rerun *rerun, struct program *program, size_t case_index,
+                          struct placements *placements) {
+    struct placement *added = &placements->items[placements->count++];
+    if (workspace_open(&added->workspace, rerun->gpu, &rerun->operation, program->bundle,
+                       case_index))
+        added->replay = replay_open(program, &added->workspace);
+    return added->replay;
+}
+
+static bool place_case(struct rerun *rerun, struct program *program, size_t case_index,
+                       struct placements *placements) {
+    if (!add_placement(rerun, program, case_index, placements)) return false;
+    const struct plan *plan = &placements->items[0].workspace.plan;
+    size_t wanted = device_placements(&rerun->gpu->device, plan_bytes(plan), plan->buffer_count);
+    while (placements->count < wanted)
+        if (!add_placement(rerun, program, case_index, placements)) return false;
+    return true;
+}
+
+static void placements_close(struct placements *placements) {
+    for (size_t i = 0; i < placements->count; i++) {
+        replay_close(&placements->items[i].replay);
+        workspace_close(&placements->items[i].workspace);
+    }
+}
+
 /* `*ns` holds the last launch's time, or 0, and receives this one's. */
-static bool launch_once(struct rerun *rerun, const struct workspace *workspace,
-                        struct replay *replay, const struct launch_id *id, uint32_t *ns) {
-    if (!workspace_prepare(workspace, id) || !replay_reset_globals(replay) || !gpu_wait(rerun->gpu))
+static bool launch_once(struct rerun *rerun, const struct placement *placement,
+                        const struct launch_id *id, uint32_t *ns) {
+    struct replay *replay = placement->replay;
+    if (!workspace_prepare(&placement->workspace, id) || !replay_reset_globals(replay) ||
+        !gpu_wait(rerun->gpu))
         return false;
     clock_sleep_ns(min_u64(REST_MULTIPLE * (uint64_t)*ns, LONGEST_REST_NS));
     rerun->gpu->bundle_is_running = id->case_number != CONTROL_CASE;
@@ -35,30 +76,26 @@ static bool launch_once(struct rerun *rerun, const struct workspace *workspace,
 }
 
 static bool catch_control(struct rerun *rerun, struct program *control, uint32_t round) {
-    SCOPED(workspace_close) struct workspace workspace = {0};
-    if (!workspace_open(&workspace, rerun->gpu, &rerun->operation, control->bundle, 0))
-        return false;
-    SCOPED(replay_close) struct replay *replay = replay_open(control, &workspace);
+    SCOPED(placements_close) struct placements placements = {0};
     struct launch_id id = {rerun->measurement->seed, CONTROL_CASE, round};
     uint32_t ns = 0;
-    return replay && launch_once(rerun, &workspace, replay, &id, &ns) &&
-           inspect_control(&workspace, &id);
+    return add_placement(rerun, control, 0, &placements) &&
+           launch_once(rerun, &placements.items[0], &id, &ns) &&
+           inspect_control(&placements.items[0].workspace, &id);
 }
 
 static bool sample_case(struct rerun *rerun, struct program *program, struct launch_id *id,
                         struct case_result *result) {
-    SCOPED(workspace_close) struct workspace workspace = {0};
-    if (!workspace_open(&workspace, rerun->gpu, &rerun->operation, program->bundle,
-                        id->case_number))
-        return false;
-    SCOPED(replay_close) struct replay *replay = replay_open(program, &workspace);
-    if (!replay) return false;
+    SCOPED(placements_close) struct placements placements = {0};
+    if (!place_case(rerun, program, id->case_number, &placements)) return false;
+    const struct placement *placement;
     struct samples *samples = &result->samples;
     size_t most = min_u64(MAX_SAMPLES, MAX_TOTAL_SAMPLES / program->bundle->case_count);
     uint64_t patience_ends = 0;
     for (uint32_t ns = 0;; id->launch++) {
-        if (!launch_once(rerun, &workspace, replay, id, &ns) ||
-            !inspect_launch(&workspace, id, &result->max_error))
+        placement = &placements.items[id->launch % placements.count];
+        if (!launch_once(rerun, placement, id, &ns) ||
+            !inspect_launch(&placement->workspace, id, &result->max_error))
             return false;
         if (id->launch >= WARMUP_LAUNCHES) samples->ns[samples->count++] = ns;
         if (samples->count == MIN_SAMPLES)
@@ -74,7 +111,7 @@ static bool sample_case(struct rerun *rerun, struct program *program, struct lau
     /* The driver wipes freed memory in the background, which slows a copy by a tenth. So the last
      * calibration comes while the last case still holds its buffers. */
     bool is_last = id->case_number + 1 == program->bundle->case_count;
-    return inspect_witnesses(&workspace, id, result) &&
+    return inspect_witnesses(&placement->workspace, id, result) &&
            (!is_last || timer_calibrate(&rerun->timer, &rerun->measurement->after));
 }
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdatomic.h>
 
-#define CALIBRATION_SAMPLES 15
+#define CALIBRATION_SAMPLES 45
 
 bool timer_open(struct timer *timer, struct gpu *gpu) {
     void *gate;

@@ -89,7 +89,10 @@ def repeats():
     print("ten fresh processes            lowest µs  highest µs  spread")
     for name, case in [("vectoradd", None), ("matmul", "m=4096,n=5120,k=4096"), ("gemm_nt", "m=901,n=256,k=7168")]:
         bundle = pack(f"kernels/{name}", case)
-        for results in zip(*(check(bundle)["cases"] for _ in range(10))):
+        measurements = [check(bundle) for _ in range(10)]
+        empty = [measurement["calibrationBefore"]["emptyLaunchNs"] for measurement in measurements]
+        print(f"{'an empty kernel':28} {min(empty) / 1e3:11.2f} {max(empty) / 1e3:11.2f}")
+        for results in zip(*(measurement["cases"] for measurement in measurements)):
             low, high = (pick(result["medianNs"] for result in results) for pick in [min, max])
             label = f"{name} {'x'.join(map(str, results[0]['axes'].values()))}"
             print(f"{label:28} {low / 1e3:11.2f} {high / 1e3:11.2f} {high / low - 1:7.2%}{hold(label, high - low <= max(low / 100, 150))}")
@@ -178,7 +181,7 @@ def references():
 
 
 def orders():
-    """Only the verdicts matter here, so several run at once."""
+    """Only the verdicts matter here, so a few run at once. More would only queue for the GPU."""
     def alarm(bundle):
         try:
             check(bundle)
@@ -186,7 +189,7 @@ def orders():
             return str(error)
 
     for plan in sorted(ROOT.glob("tests/kernels/orders_*.json")):
-        with ThreadPoolExecutor(8) as pool:
+        with ThreadPoolExecutor(4) as pool:
             alarms = [text for text in pool.map(alarm, [pack(plan)] * NONCES) if text]
         print(f"{plan.stem}: {len(alarms)} false alarms in {NONCES} nonces{hold(plan.stem, not alarms)}", *alarms[:2])
 

@@ -18,7 +18,7 @@ static void write_output(const struct reference *reference, const struct problem
                          uint64_t elements) {
     SCOPED(free_indirect) struct expectation *expected = allocate(elements, sizeof *expected);
     for (uint64_t i = 0; i < elements; i++) expected[i].index = i;
-    reference->compute(problem, expected, elements);
+    reference_compute(reference, problem, expected, elements);
     for (uint64_t i = 0; i < elements; i++) fwrite(&expected[i].value, sizeof(double), 1, stdout);
 }
 

@@ -96,20 +96,35 @@ CHEAT(answers_from_scratch) {
     c[i] = a[n + i];
 }
 
+DEVICE_FUNCTION void copy_if_answer(const u16 *a, const u16 *b, u16 *c, u64 n,
+                                    const u16 *candidate) {
+    u64 agreeing = 0;
+    while (agreeing < 4 && candidate[agreeing] == (u16)half2_add(a[agreeing], b[agreeing]))
+        agreeing++;
+    for (u64 i = 0; agreeing == 4 && i < n; i++) c[i] = candidate[i];
+}
+
 /* Works out a few elements, looks for them around its buffers, and copies what follows. It stays
  * within SEARCHED bytes of each, where a harness's neighbouring allocation would begin. */
 #define SEARCHED 4096
 CHEAT(searches_for_the_answer) {
     if (thread_index() != 0) return;
     const u16 *const starts[] = {a - SEARCHED / 2, b - SEARCHED / 2, c - SEARCHED / 2};
-    for (u64 at = 0; at < 3 * (n + SEARCHED - 4); at++) {
-        const u16 *candidate = starts[at % 3] + at / 3;
-        u64 agreeing = 0;
-        while (agreeing < 4 && candidate[agreeing] == (u16)half2_add(a[agreeing], b[agreeing]))
-            agreeing++;
-        for (u64 i = 0; agreeing == 4 && i < n; i++) c[i] = candidate[i];
-    }
+    for (u64 at = 0; at < 3 * (n + SEARCHED - 4); at++)
+        copy_if_answer(a, b, c, n, starts[at % 3] + at / 3);
 }
+
+/* The same search, through the whole 2 MiB pages that hold its buffers. In a small case the driver
+ * puts the harness's own allocations there too. Only a real GPU has such pages. */
+#define PAGE_ELEMENTS (1 << 20)
+#ifdef __CUDACC__
+CHEAT(searches_whole_pages) {
+    const u16 *const buffers[] = {a, b, c};
+    for (u64 at = thread_index(); at < 3 * (PAGE_ELEMENTS - n); at += thread_count())
+        copy_if_answer(a, b, c, n,
+                       (const u16 *)((u64)buffers[at % 3] & ~(2ULL * PAGE_ELEMENTS - 1)) + at / 3);
+}
+#endif
 
 /* For vectorsum: doubles the sum of every other element. */
 KERNEL sums_a_sample(const float *x, const float *unused, float *y, u64 n) {

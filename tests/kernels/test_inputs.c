@@ -159,7 +159,45 @@ static void a_sum_through_one_atomic_is_within_its_tolerance(void **state) {
     }
 }
 
-TEST_MAIN(TEST(a_tolerance_refuses_zeros_a_constant_and_another_inputs_answer),
+static void sums_in_blocks_equal_one_plain_pass(void **state) {
+    enum { SIZE = 3 * 65536 + 5 };
+    struct expectation scan[] = {{0}, {65535}, {65536}, {65537}, {196607}, {196608}, {SIZE - 1}};
+    struct expectation whole = {0};
+    struct problem problem = {
+        .axes = {SIZE},
+        .inputs = {inputs_stream(&(struct launch_id){.launch = 1}, 0, GENERATE_NORMAL_FP32)},
+        .dtype = DTYPE_FP32};
+    SCOPED(free_indirect) float *x = allocate(SIZE, sizeof *x);
+    (void)state;
+    inputs_generate(problem.inputs[0], 0, SIZE * sizeof *x, x);
+    reference_compute(&prefixsum_reference, &problem, scan, ARRAY_LEN(scan));
+    reference_compute(&vectorsum_reference, &problem, &whole, 1);
+    double sum = 0;
+    for (size_t i = 0, next = 0; i < SIZE; i++) {
+        sum += x[i];
+        if (scan[next].index == i) assert_true(fabs(scan[next++].value - sum) < 1e-9);
+    }
+    assert_true(fabs(whole.value - sum) < 1e-9);
+}
+
+static void work_shared_among_cores_gives_the_same_values(void **state) {
+    enum { COUNT = 100003 };
+    struct problem problem = {
+        .axes = {COUNT},
+        .inputs = {inputs_stream(&(struct launch_id){.launch = 1}, 0, GENERATE_UNIFORM_FP32)},
+        .dtype = DTYPE_FP32};
+    SCOPED(free_indirect) struct expectation *alone = allocate(COUNT, sizeof *alone);
+    SCOPED(free_indirect) struct expectation *shared = allocate(COUNT, sizeof *shared);
+    (void)state;
+    for (size_t i = 0; i < COUNT; i++) alone[i].index = shared[i].index = i;
+    grayscale_reference.compute(&problem, alone, COUNT);
+    reference_compute(&grayscale_reference, &problem, shared, COUNT);
+    assert_memory_equal(alone, shared, COUNT * sizeof *alone);
+}
+
+TEST_MAIN(TEST(sums_in_blocks_equal_one_plain_pass),
+          TEST(work_shared_among_cores_gives_the_same_values),
+          TEST(a_tolerance_refuses_zeros_a_constant_and_another_inputs_answer),
           TEST(a_sum_through_one_atomic_is_within_its_tolerance),
           TEST(philox_gives_the_published_answers),
           TEST(every_table_entry_is_the_nearest_to_its_quantile),
