@@ -10,9 +10,10 @@
 #include "base/clock.h"
 #include "base/console.h"
 #include "base/encoding.h"
-#include "kernels/builtin.h"
+#include "kernels/defined.h"
 #include "protocol/bundle_folder.h"
 #include "protocol/facts.h"
+#include "protocol/plan.h"
 
 static const struct {
     enum error_code code;
@@ -102,6 +103,8 @@ static bool read_options(struct checking *checking, struct error *err) {
         return FAIL(
             err, ERR_USAGE, NULL,
             "--operation and --small choose among the shipped kernels, so they go without BUNDLE");
+    if (!call->operands[0] && cli_flag(call, "definition"))
+        return FAIL(err, ERR_USAGE, NULL, "--definition goes with BUNDLE");
     return cli_number(call, "device", 0, MAX_DEVICE_ORDINAL, &checking->supervision.device_ordinal,
                       err) &&
            cli_number(call, "time-limit", 1, MAX_SECONDS, &checking->supervision.time_limit_seconds,
@@ -111,13 +114,14 @@ static bool read_options(struct checking *checking, struct error *err) {
 
 /* `output` is NULL for the usual place. */
 static bool measure_and_sign(struct checking *checking, const struct bundle *bundle,
-                             const char *output, struct error *err) {
+                             const struct known_operation *known, const char *output,
+                             struct error *err) {
     const struct measurement *measurement = &checking->check.measurement;
     if (output && !check_output(output, err)) return false;
     if (!checking->key) checking->key = agent_key_read_or_create(checking->state.text, err);
     if (!checking->key) return false;
     checking->supervision.scope = fact_key_of(key_public(checking->key));
-    if (!supervisor_run(&checking->supervision, bundle, &checking->seed,
+    if (!supervisor_run(&checking->supervision, bundle, known, &checking->seed,
                         &checking->check.measurement, err))
         return false;
     if (!measurement_was_confined(measurement) && checking->call->operands[0])
@@ -144,13 +148,23 @@ static bool measure_and_sign(struct checking *checking, const struct bundle *bun
     return true;
 }
 
+static bool find_operation(const struct checking *checking, const struct bundle *bundle,
+                           struct known_operation *known, struct error *err) {
+    const char *definition = cli_value(checking->call, "definition");
+    uint64_t buffer_bytes;
+    if (!definition) return operation_of_bundle(checking->state.text, bundle, known, err);
+    return defined_folder_read(definition, known, err) &&
+           bundle_check_plans(bundle, &known->operation, &buffer_bytes, err);
+}
+
 static bool check_bundle(struct checking *checking, const char *folder, struct error *err) {
     SCOPED(bundle_free) struct bundle *bundle = bundle_folder_read(folder, err);
     SCOPED(known_operation_free) struct known_operation known = {0};
     if (!bundle) return false;
-    if (!operation_of_bundle(bundle, &known, err)) return FAIL_WITHIN(err, "%s", folder);
+    if (!find_operation(checking, bundle, &known, err)) return FAIL_WITHIN(err, "%s", folder);
     checking->supervision.progress = show_progress;
-    if (!measure_and_sign(checking, bundle, cli_value(checking->call, "output"), err)) return false;
+    if (!measure_and_sign(checking, bundle, &known, cli_value(checking->call, "output"), err))
+        return false;
     if (cli_flag(checking->call, "json")) {
         print_json(json_array_get(checking->results, 0));
     } else {
@@ -170,7 +184,7 @@ static bool check_one_shipped(struct checking *checking, const char *name, const
     struct bundle *bundle =
         operation_by_name(name, &known, err) ? operation_shipped(&known, small, err) : NULL;
     if (!bundle || !folder_make(folder, 0700, err) ||
-        !measure_and_sign(checking, bundle,
+        !measure_and_sign(checking, bundle, &known,
                           path_format("%s/%s%s.json", folder, name, small ? "-small" : "").text,
                           err))
         return false;
@@ -249,6 +263,9 @@ const struct cli_command check_command = {
                  .placeholder = "NAME",
                  .help = "run only this shipped kernel",
                  .repeatable = true},
+                {.name = "definition",
+                 .placeholder = "DIR",
+                 .help = "judge BUNDLE by this result of `krerun define`"},
                 {.name = "small", .help = "run the shipped kernels on one tiny case each"},
                 OPTION_DEVICE,
                 OPTION_TIME_LIMIT,

@@ -48,6 +48,10 @@ void print_measurement(const char *name, const struct known_operation *known,
                    result->samples.count, rate_text(known, result).text, result->max_error,
                    precision ? ", as in " : "", precision ? precision : "");
     }
+    if (known->reference)
+        print_line("  Judged against the %s reference %s.",
+                   measurement->reference.captured ? "captured" : "packed",
+                   digest_short(&measurement->reference.bundle).text);
     if (measurement->correctness == CORRECTNESS_PASSED)
         print_line(
             "  Geometric mean %s. Every launch was checked, and the negative control was caught.",

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/console.h"
 #include "base/stop.h"
+#include "kernels/fetching.h"
 
 bool job_from_lease(const struct membership *membership, json_t *envelope, struct job *job,
                     struct error *err) {
@@ -37,29 +38,22 @@ static bool download_may_go_on(void *context) {
            download->supervision->keep_going(download->supervision->context);
 }
 
-static bool fetch_blob(struct download *download, const struct digest *digest, size_t limit,
-                       struct buffer *data, struct error *err) {
-    char path[128];
-    TEXT_FORMAT(path, API_PREFIX "/blobs/%s", digest_text(digest).text);
+static bool download_path(void *context, const char *path, size_t limit, struct buffer *answer,
+                          struct error *err) {
+    struct download *download = context;
     struct http_request request = {
         .path = path, .limit = limit, .keep_going = download_may_go_on, .context = download};
-    return http_send(download->http, &request, data, err);
+    return http_send(download->http, &request, answer, err);
 }
 
-static struct bundle *fetch_bundle(struct download *download, const struct digest *digest,
-                                   struct error *err) {
-    buffer_scoped manifest = {0};
-    if (!fetch_blob(download, digest, BUNDLE_MANIFEST_LIMIT, &manifest, err)) return NULL;
-    struct bundle *bundle = bundle_from_blob(&manifest, digest, err);
-    if (!bundle) return NULL;
-    FOR_EACH_ITEM (struct bundle_blob, held, &bundle->blobs) {
-        if (fetch_blob(download, &held->blob.digest, held->blob.bytes, &held->data, err) &&
-            blob_check(&held->blob, &held->data, err))
-            continue;
-        bundle_free(&bundle);
-        break;
-    }
-    return bundle;
+/* A built-in operation of a newer krerun is left zeroed, and the executor says that it lacks it. */
+static bool obtain_operation(const struct getter *getter, const struct network *network,
+                             const struct bundle *bundle, const struct device *device,
+                             struct known_operation *operation, struct error *err) {
+    return operation_by_digest(&bundle->operation, operation) ||
+           fetch_operation(getter, network, bundle->operation_name, device->compute_capability,
+                           operation, err) ||
+           (err->code == ERR_NOT_FOUND && !operation->definition);
 }
 
 static void announce(const struct job *job, const struct measurement *measurement) {
@@ -88,9 +82,12 @@ enum job_outcome job_run(const struct membership *membership, const struct job *
     if (!http) return JOB_FAILED;
     struct download download = {http, &supervision,
                                 clock_monotonic_ms() + 1000 * supervision.time_limit_seconds};
-    SCOPED(bundle_free) struct bundle *bundle = fetch_bundle(&download, &job->lease.bundle, err);
-    if (bundle) {
-        if (!supervisor_run(&supervision, bundle, &seed, measurement, err))
+    struct getter getter = {download_path, &download};
+    SCOPED(bundle_free) struct bundle *bundle = fetch_bundle(&getter, &job->lease.bundle, err);
+    SCOPED(known_operation_free) struct known_operation operation = {0};
+    if (bundle && obtain_operation(&getter, &membership->pins.network, bundle, &idle->device,
+                                   &operation, err)) {
+        if (!supervisor_run(&supervision, bundle, &operation, &seed, measurement, err))
             return stop_requested() ? JOB_POSTPONED : JOB_FAILED;
     } else if (err->code == ERR_ENVIRONMENT) {
         return JOB_POSTPONED;

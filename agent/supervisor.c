@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/wait.h>
 
 #include "agent/child.h"
 #include "agent/executor/channel.h"
 #include "agent/executor/sandbox.h"
 #include "base/clock.h"
+#include "base/process.h"
 
 /* A cold driver can take many seconds to wake a machine's GPUs. */
 #define START_PATIENCE_MS 60000
@@ -21,16 +21,6 @@ struct session {
 
 static void session_end(struct session *session) {
     child_end(&session->child, 0);
-}
-
-static struct label describe_ending(int status) {
-    struct label label;
-    if (WIFSIGNALED(status))
-        TEXT_FORMAT(label.text, "was ended by signal %d (%s)", WTERMSIG(status),
-                    strsignal(WTERMSIG(status)));
-    else
-        TEXT_FORMAT(label.text, "exited with status %d", WEXITSTATUS(status));
-    return label;
 }
 
 static enum child_outcome receive_report(struct session *session) {
@@ -73,7 +63,7 @@ static bool start(struct session *session, bool unconfined_probe, struct measure
         err, ERR_ENVIRONMENT,
         "Check that `nvidia-smi` works; the driver may need reinstalling, or the machine a reboot.",
         "the executor %s while it started the NVIDIA driver",
-        outcome == CHILD_LATE ? "hung for a minute" : describe_ending(status).text);
+        outcome == CHILD_LATE ? "hung for a minute" : process_ending(status).text);
 }
 
 /* After a boot, the first program to use the driver makes its device files, with a helper that the
@@ -101,14 +91,28 @@ static enum child_outcome send_frame(struct child *child, const struct buffer *d
     return outcome == CHILD_OK ? child_send(child, data->data, data->size) : outcome;
 }
 
+static enum child_outcome send_bundle(struct child *child, const struct bundle *bundle) {
+    enum child_outcome outcome = send_frame(child, &bundle->manifest);
+    FOR_EACH_ITEM (struct bundle_blob, held, &bundle->blobs)
+        if (outcome == CHILD_OK) outcome = send_frame(child, &held->data);
+    return outcome;
+}
+
+static enum child_outcome send_operation(struct child *child, const struct known_operation *known) {
+    buffer_scoped definition = {0};
+    if (known->reference) json_append_compact(&definition, known->definition);
+    enum child_outcome outcome = send_frame(child, &definition);
+    return outcome == CHILD_OK && known->reference ? send_bundle(child, known->reference) : outcome;
+}
+
 static enum child_outcome converse(struct session *session, const struct bundle *bundle,
+                                   const struct known_operation *operation,
                                    const struct digest *seed) {
     const struct supervision *supervision = session->supervision;
     const struct report *report = &session->report;
     enum child_outcome outcome = child_send(&session->child, seed->bytes, DIGEST_SIZE);
-    if (outcome == CHILD_OK) outcome = send_frame(&session->child, &bundle->manifest);
-    FOR_EACH_ITEM (struct bundle_blob, held, &bundle->blobs)
-        if (outcome == CHILD_OK) outcome = send_frame(&session->child, &held->data);
+    if (outcome == CHILD_OK) outcome = send_bundle(&session->child, bundle);
+    if (outcome == CHILD_OK) outcome = send_operation(&session->child, operation);
     for (size_t next = 0; outcome == CHILD_OK; next++) {
         outcome = receive_report(session);
         if (outcome != CHILD_OK || report->type == REPORT_MEASUREMENT) break;
@@ -127,6 +131,7 @@ static bool adopt(struct measurement *measurement, struct measurement *reported,
                   const struct bundle *bundle, struct error *err) {
     struct case_list cases;
     bundle_case_list(bundle, &cases);
+    reported->reference = measurement->reference;
     if (!measurement_check(reported, err) || !measurement_check_cases(reported, &cases, err))
         return false;
     measurement->correctness = reported->correctness;
@@ -140,13 +145,18 @@ static bool adopt(struct measurement *measurement, struct measurement *reported,
 }
 
 bool supervisor_run(const struct supervision *supervision, const struct bundle *bundle,
-                    const struct digest *seed, struct measurement *measurement, struct error *err) {
+                    const struct known_operation *operation, const struct digest *seed,
+                    struct measurement *measurement, struct error *err) {
     SCOPED(session_end) struct session session = {.supervision = supervision};
     if (!start_confined(&session, measurement, err)) return false;
     measurement->seed = *seed;
     measurement->operation = bundle->operation;
+    const struct operation *rules = &operation->operation;
+    measurement->reference =
+        (struct reference_used){rules->definition_digest, rules->reference.bundle,
+                                rules->reference.captured, operation->accepted_by};
     session.child.deadline_ms = clock_monotonic_ms() + 1000 * supervision->time_limit_seconds;
-    enum child_outcome outcome = converse(&session, bundle, seed);
+    enum child_outcome outcome = converse(&session, bundle, operation, seed);
     /* An executor that has reported holds nothing more of value, and the kernel frees its memory.
      */
     int status = child_end(&session.child, outcome == CHILD_GONE ? EXIT_GRACE_MS : 0);
@@ -159,7 +169,7 @@ bool supervisor_run(const struct supervision *supervision, const struct bundle *
         TEXT_FORMAT(message, "the rerun did not end within %" PRIu64 " s",
                     supervision->time_limit_seconds);
     else if (outcome == CHILD_GONE)
-        TEXT_FORMAT(message, "the executor gave no result, and %s", describe_ending(status).text);
+        TEXT_FORMAT(message, "the executor gave no result, and %s", process_ending(status).text);
     else
         TEXT_FORMAT(message, "the executor's result is not credible: %s", err->message);
     measurement_set_not_run(measurement,

@@ -4,7 +4,7 @@
 #ifndef KRERUN_AGENT_SUPERVISOR_H
 #define KRERUN_AGENT_SUPERVISOR_H
 
-#include "protocol/bundle.h"
+#include "kernels/builtin.h"
 #include "protocol/measurement.h"
 
 struct supervision {
@@ -21,7 +21,8 @@ bool supervisor_probe(const struct supervision *supervision, struct measurement 
                       struct error *err);
 /* Fails only if there is no usable GPU, or on cancellation. Any other failure is a measurement. */
 bool supervisor_run(const struct supervision *supervision, const struct bundle *bundle,
-                    const struct digest *seed, struct measurement *measurement, struct error *err);
+                    const struct known_operation *operation, const struct digest *seed,
+                    struct measurement *measurement, struct error *err);
 
 /* Makes a measurement say that the host could not run the bundle. */
 void measurement_set_not_run(struct measurement *measurement, enum failure_reason reason,

@@ -197,6 +197,13 @@ bool cli_number(const struct cli_call *call, const char *name, uint64_t min, uin
                 max, text);
 }
 
+bool cli_text(const struct cli_call *call, const char *name, const struct field_type *type,
+              char *out, size_t size, struct error *err) {
+    json_auto_t *value = json_string(cli_value(call, name));
+    return !cli_value(call, name) || type->read(&(struct field){.size = size}, value, out, err) ||
+           FAIL_WITHIN(err, "--%s", name);
+}
+
 bool cli_state_folder(const struct cli_call *call, struct path *folder, struct error *err) {
     const char *xdg = getenv("XDG_STATE_HOME");
     const char *home = getenv("HOME");

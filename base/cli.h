@@ -3,8 +3,9 @@
 #define KRERUN_BASE_CLI_H
 
 #include "base/files.h"
+#include "base/record.h"
 
-#define CLI_MAX_OPTIONS 12
+#define CLI_MAX_OPTIONS 16
 #define CLI_MAX_OPERANDS 2
 #define CLI_MAX_VALUES 64
 
@@ -59,6 +60,9 @@ bool cli_flag(const struct cli_call *call, const char *name);
 /* Leaves `*value` alone if the option is absent. */
 bool cli_number(const struct cli_call *call, const char *name, uint64_t min, uint64_t max,
                 uint64_t *value, struct error *err);
+/* The same for text that a record's field of this type would take. */
+bool cli_text(const struct cli_call *call, const char *name, const struct field_type *type,
+              char *out, size_t size, struct error *err);
 /* From --state, KRERUN_STATE, XDG_STATE_HOME or HOME, in that order. */
 bool cli_state_folder(const struct cli_call *call, struct path *folder, struct error *err);
 

@@ -232,6 +232,15 @@ static int remove_one(const char *path, const struct stat *status, int type, str
     return 0;
 }
 
+bool folder_check_free(const char *path, struct error *err) {
+    static const char *const nothing[] = {NULL};
+    if (path_exists(path) && !folder_holds_only(path, nothing))
+        return FAIL(err, ERR_USAGE, "Choose another name, or remove it yourself.",
+                    "%s already exists and holds something else", path);
+    return !path_exists(path_parent(path).text) || access(path_parent(path).text, W_OK) == 0 ||
+           FAIL(err, ERR_ENVIRONMENT, "Choose a folder that is writable.", "cannot write %s", path);
+}
+
 void folder_remove(const char *path) {
     nftw(path, remove_one, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }

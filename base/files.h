@@ -45,6 +45,8 @@ struct file_name {
 void folder_list(const char *path, const char *suffix, struct buffer *names);
 /* Whether the folder exists and has nothing but these names, whose list ends with NULL. */
 bool folder_holds_only(const char *path, const char *const *names);
+/* Whether a staged folder could appear there: it is absent or empty, in a writable folder. */
+bool folder_check_free(const char *path, struct error *err);
 void folder_remove(const char *path);
 
 /* A folder that is built beside its destination and then appears there in one step. */

@@ -31,6 +31,13 @@ static bool read_number(const struct field *field, json_t *value, void *out, str
     return true;
 }
 
+static bool read_real(const struct field *field, json_t *value, void *out, struct error *err) {
+    (void)field;
+    if (!json_is_number(value)) return INVALID(err, "must be a number");
+    *(double *)out = json_number_value(value);
+    return true;
+}
+
 static json_t *write_number(const struct field *field, const void *in) {
     (void)field;
     return json_real(*(const double *)in);
@@ -196,6 +203,7 @@ static json_t *write_version(const struct field *field, const void *in) {
 
 const struct field_type integer_field = {read_integer, write_integer};
 const struct field_type number_field = {read_number, write_number};
+const struct field_type real_field = {read_real, write_number};
 const struct field_type boolean_field = {read_boolean, write_boolean};
 const struct field_type text_field = {read_text, write_text};
 const struct field_type name_field = {read_name, write_text};

@@ -53,6 +53,7 @@ struct field {
 
 extern const struct field_type integer_field;  /* uint64_t */
 extern const struct field_type number_field;   /* double, not negative */
+extern const struct field_type real_field;     /* double */
 extern const struct field_type boolean_field;  /* bool */
 extern const struct field_type text_field;     /* char array: printable, not empty */
 extern const struct field_type name_field;     /* char array: a-z, 0-9, '.', '_' and '-' */

@@ -1,44 +1,29 @@
 /* krerun pack: makes a bundle from a folder with plan.json and device code. */
 #include "base/console.h"
+#include "client/bundle_options.h"
 #include "client/commands.h"
-#include "kernels/packing.h"
+#include "client/operations.h"
 #include "protocol/bundle_folder.h"
 
-/* A plan may come from somebody else, and what it names gets published. */
-static bool read_from_folder(const void *folder, const char *name, struct buffer *data,
-                             struct error *err) {
-    struct path path = path_join(folder, name);
-    if (name[0] == '/' || (path_exists(path.text) && !path_is_within(path.text, folder)))
-        return FAIL(err, ERR_MALFORMED, "Copy the file into the plan's folder.",
-                    "'%s' lies outside %s", name, (const char *)folder);
-    return file_read(path.text, BLOB_LIMIT, data, err) &&
-           (data->size || FAIL(err, ERR_MALFORMED, "Build it again.", "%s is empty", path.text));
-}
-
 static bool choose_cases(const struct cli_call *call, json_t *source, struct error *err) {
+    struct case_list chosen;
     if (!cli_value(call, "case")) return true;
     if (json_array_size(json_object_get(source, "plans")) > 1)
         return FAIL(err, ERR_USAGE, "Edit \"cases\" in plan.json instead.",
                     "--case cannot tell which of several plans a case uses");
-    json_auto_t *cases = json_array();
-    for (const char *text; (text = cli_nth_value(call, "case", json_array_size(cases)));) {
-        json_t *axes = axes_json_from_text(text, err);
-        if (!axes) return FAIL_WITHIN(err, "--case");
-        json_array_append_new(cases, json_pack("{s:o}", "axes", axes));
-    }
-    json_object_set(source, "cases", cases);
+    if (!cases_from_options(call, &chosen, err)) return false;
+    json_t *cases = json_array();
+    for (size_t i = 0; i < chosen.count; i++)
+        json_array_append_new(cases,
+                              json_pack("{s:o}", "axes", axes_field.write(NULL, &chosen.items[i])));
+    json_object_set_new(source, "cases", cases);
     return true;
 }
 
 static void print_result(const struct cli_call *call, const struct bundle *bundle,
                          const char *folder) {
     if (cli_flag(call, "json")) {
-        struct case_list cases;
-        bundle_case_list(bundle, &cases);
-        json_auto_t *result =
-            json_pack("{s:s, s:o, s:s, s:o}", "bundle", digest_text(&bundle->digest).text, "folder",
-                      json_printable(folder), "operation", bundle->operation_name, "cases",
-                      case_list_json(&cases));
+        json_auto_t *result = bundle_summary(bundle, folder);
         print_json(result);
         return;
     }
@@ -57,12 +42,15 @@ static bool run_pack(const struct cli_call *call, struct error *err) {
         error_advise(err,
                      "Name a folder with plan.json and device code; docs/publishing.md shows one.");
     if (!source || !choose_cases(call, source, err)) return false;
+    SCOPED(known_operation_free) struct known_operation known = {0};
+    /* Without a name, packing says what the plan lacks. */
+    const char *name = json_text_at(source, "operation");
+    if (name[0] && !operation_obtain(call, name, &known, err))
+        return FAIL_WITHIN(err, "%s", plan.text);
     SCOPED(bundle_free)
-    struct bundle *bundle =
-        pack_bundle(source, &(struct file_source){read_from_folder, folder.text}, err);
+    struct bundle *bundle = pack_from_folder(source, &known.operation, folder.text, err);
     if (!bundle) return FAIL_WITHIN(err, "%s", plan.text);
-    struct path output = cli_value(call, "output") ? path_format("%s", cli_value(call, "output"))
-                                                   : path_format("%s.bundle", bundle->name);
+    struct path output = bundle_output_path(call, bundle->name);
     if (!bundle_folder_write(bundle, output.text, err)) return false;
     print_result(call, bundle, output.text);
     return true;
@@ -75,13 +63,6 @@ const struct cli_command pack_command = {
     .details =
         "DIR holds plan.json and the files that it names; the plan's own path works too. Needs no\n"
         "GPU. The same files always give the same digest.",
-    .options = {{.name = "output",
-                 .placeholder = "DIR",
-                 .help = "where to put the bundle; default NAME.bundle"},
-                {.name = "case",
-                 .placeholder = "AXIS=N,...",
-                 .help = "use these cases instead of the plan's",
-                 .repeatable = true},
-                OPTION_JSON},
+    .options = {OPTION_BUNDLE_OUTPUT, OPTION_CASE, OPTION_SERVER, OPTION_STATE, OPTION_JSON},
     .run = run_pack,
 };

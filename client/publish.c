@@ -5,9 +5,10 @@
 #include "base/console.h"
 #include "client/commands.h"
 #include "client/remote.h"
-#include "kernels/builtin.h"
+#include "kernels/defined.h"
+#include "kernels/fetching.h"
 #include "protocol/bundle_folder.h"
-#include "protocol/claim.h"
+#include "protocol/facts.h"
 #include "protocol/manifest.h"
 
 struct publication {
@@ -18,6 +19,7 @@ struct publication {
     struct claim claim;
     struct claim_facts facts;
     bool simulated;
+    struct digest judged_by; /* the definition of a defined operation, or zero */
 };
 
 static void publication_free(struct publication *publication) {
@@ -48,6 +50,7 @@ static bool claim_from_receipt(const char *path, struct publication *publication
     if (!measurement_check(measurement, err) || !measurement_check_cases(measurement, &cases, err))
         return FAIL_WITHIN(err, "%s", path);
     publication->simulated = measurement->device.simulated;
+    publication->judged_by = measurement->reference.definition;
     publication->manifests = claim_from_measurement(measurement, publication->bundle->name,
                                                     &receipt->id, receipt->signed_at);
     return true;
@@ -77,7 +80,7 @@ static bool prepare(const struct cli_call *call, struct publication *publication
     struct path state;
     struct bundle *bundle = publication->bundle = bundle_folder_read(call->operands[0], err);
     if (!bundle || !cli_state_folder(call, &state, err)) return false;
-    if (!operation_of_bundle(bundle, &publication->known, err))
+    if (!operation_of_bundle(state.text, bundle, &publication->known, err))
         return FAIL_WITHIN(err, "%s", call->operands[0]);
     if (!read_claim(call, state.text, publication, err)) return false;
     const char *title = cli_value(call, "title");
@@ -118,6 +121,26 @@ static bool send_all(const struct remote *remote, const struct publication *publ
             remote_submit(remote, &publication->receipt, &checked, err));
 }
 
+static bool check_licence(const struct cli_call *call, const struct bundle *bundle,
+                          struct error *err) {
+    buffer_scoped libraries = {0};
+    return cli_flag(call, "with-nvidia-code") || !bundle_holds_nvidia_code(bundle, &libraries) ||
+           FAIL(err, ERR_USAGE, NVIDIA_CODE_ADVICE,
+                "nothing was sent: %s holds code from NVIDIA's %s, and would be public for good",
+                call->operands[0], buffer_text(&libraries));
+}
+
+/* The coordinator would refuse the receipt too, but only after it had logged the claim. */
+static bool check_reference(struct remote *remote, const struct publication *publication,
+                            struct error *err) {
+    buffer_scoped acceptances = {0};
+    if (digest_is_zero(&publication->judged_by)) return true;
+    if (!fetch_acceptances(&(struct getter){remote_get, remote}, &acceptances, err)) return false;
+    FOR_EACH_ITEM (struct acceptance_fact, acceptance, &acceptances)
+        if (digest_equal(&acceptance->definition, &publication->judged_by)) return true;
+    return FAIL(err, ERR_FORBIDDEN, UNACCEPTED_REFERENCE_ADVICE, UNACCEPTED_REFERENCE);
+}
+
 static bool run_publish(const struct cli_call *call, struct error *err) {
     SCOPED(publication_free) struct publication publication = {0};
     SCOPED(remote_close) struct remote remote = {0};
@@ -130,7 +153,9 @@ static bool run_publish(const struct cli_call *call, struct error *err) {
     }
     const struct claim_facts *facts = &publication.facts;
     struct submission claimed;
-    if (!remote_introduce(call, &remote, err) || !send_all(&remote, &publication, &claimed, err))
+    if (!check_licence(call, publication.bundle, err) || !remote_introduce(call, &remote, err) ||
+        !check_reference(&remote, &publication, err) ||
+        !send_all(&remote, &publication, &claimed, err))
         return false;
     json_auto_t *status = remote_run_status(remote.http, digest_text(&facts->run).text, err);
     if (!status) return false;
@@ -165,6 +190,8 @@ const struct cli_command publish_command = {
                 {.name = "claim",
                  .placeholder = "FILE",
                  .help = "use these run, protocol and environment manifests instead"},
+                {.name = "with-nvidia-code",
+                 .help = "even if it has modules from NVIDIA's libraries"},
                 {.name = "dry-run", .help = "print the claim's manifests and send nothing"},
                 OPTION_SERVER,
                 OPTION_STATE,

@@ -26,7 +26,7 @@ struct secret_key *publisher_key(const char *state, struct error *err) {
     return key;
 }
 
-bool remote_introduce(const struct cli_call *call, struct remote *remote, struct error *err) {
+bool remote_learn_network(const struct cli_call *call, struct remote *remote, struct error *err) {
     struct transport unused;
     if (!cli_state_folder(call, &remote->state, err)) return false;
     json_auto_t *description = http_send_for_json(
@@ -34,8 +34,11 @@ bool remote_introduce(const struct cli_call *call, struct remote *remote, struct
         &(struct http_request){.path = API_PREFIX "/network", .limit = NETWORK_DESCRIPTION_LIMIT},
         err);
     if (!description) err->code = ERR_ENVIRONMENT;
-    if (!description || !network_read_description(description, &remote->network, &unused, err))
-        return false;
+    return description && network_read_description(description, &remote->network, &unused, err);
+}
+
+bool remote_introduce(const struct cli_call *call, struct remote *remote, struct error *err) {
+    if (!remote_learn_network(call, remote, err)) return false;
     const char *named = cli_value(call, "key");
     remote->key =
         named ? key_file_read(named, KEY_SIGNING, err) : publisher_key(remote->state.text, err);
@@ -45,6 +48,12 @@ bool remote_introduce(const struct cli_call *call, struct remote *remote, struct
 void remote_close(struct remote *remote) {
     http_close(&remote->http);
     key_free(&remote->key);
+}
+
+bool remote_get(void *remote, const char *path, size_t limit, struct buffer *answer,
+                struct error *err) {
+    return http_send(((const struct remote *)remote)->http,
+                     &(struct http_request){.path = path, .limit = limit}, answer, err);
 }
 
 bool remote_sign(const struct remote *remote, struct draft draft, struct statement *statement,
@@ -99,10 +108,9 @@ static bool upload_blob(const struct remote *remote, const struct digest *digest
     buffer_scoped header = {0};
     buffer_append_text(&header, UPLOAD_HEADER ": ");
     base64_append(&header, permit.entry.data, permit.entry.size);
-    char path[128];
-    TEXT_FORMAT(path, API_PREFIX "/blobs/%s", digest_text(digest).text);
+    struct blob_path path = network_blob_path(digest);
     struct http_request request = {.method = "PUT",
-                                   .path = path,
+                                   .path = path.text,
                                    .header = buffer_text(&header),
                                    .content_type = "application/octet-stream",
                                    .body = data,

@@ -18,11 +18,16 @@ struct remote {
 
 /* From --server. */
 bool remote_open(const struct cli_call *call, struct remote *remote, struct error *err);
-/* Learns which network this is and reads the user's key or --key, as signing needs. */
+bool remote_learn_network(const struct cli_call *call, struct remote *remote, struct error *err);
+/* Does that, and reads the user's key or --key, as signing needs. */
 bool remote_introduce(const struct cli_call *call, struct remote *remote, struct error *err);
 void remote_close(struct remote *remote);
 /* The user's key, made on first use. */
 struct secret_key *publisher_key(const char *state, struct error *err);
+
+/* For struct getter; the context is a struct remote. */
+bool remote_get(void *remote, const char *path, size_t limit, struct buffer *answer,
+                struct error *err);
 
 /* Dates a draft and signs it for this network. */
 bool remote_sign(const struct remote *remote, struct draft draft, struct statement *statement,

@@ -131,6 +131,11 @@ static void print_reruns(const json_t *status) {
         if (json_at(item, "device") && !json_equal(json_at(item, "device.hardware.product"),
                                                    json_at(status, "claim.hardware.product")))
             print_line("    on %s", json_text_at(item, "device.hardware.product"));
+        if (json_at(item, "reference"))
+            print_line("    judged by the %s reference %.19s, accepted by key %.12s",
+                       flag_at(item, "reference.captured") ? "captured" : "packed",
+                       json_text_at(item, "reference.bundle"),
+                       json_text_at(item, "reference.acceptedBy"));
         if (json_at(item, "timingReason") &&
             !json_equal(json_at(item, "timingReason"), json_at(item, "onlyAnnotatesBecause")))
             print_line("    %s", json_text_at(item, "timingReason"));

@@ -113,6 +113,17 @@ static bool get_runs(struct exchange *exchange, struct error *err) {
     return journal_end(journal, true, err);
 }
 
+static bool get_operations(struct exchange *exchange, struct error *err) {
+    struct journal *journal = begin(exchange, ACCESS_READ);
+    buffer_scoped acceptances = {0};
+    json_t *list = json_array();
+    facts_list(&journal->facts, &acceptance_table, NULL, &acceptances);
+    FOR_EACH_ITEM (struct acceptance_fact, acceptance, &acceptances)
+        json_array_append_new(list, record_write(acceptance_table.fields, acceptance));
+    exchange_answer_json(exchange, json_pack("{s:o}", "operations", list));
+    return journal_end(journal, true, err);
+}
+
 static bool get_run(struct exchange *exchange, struct error *err) {
     struct journal *journal = begin(exchange, ACCESS_READ);
     SCOPED(evidence_free) struct evidence evidence = {0};
@@ -146,6 +157,7 @@ const struct route api_routes[] = {
     {"POST", API_PREFIX "/agents", KIB(4), .answer = post_agent},
     {"POST", API_PREFIX "/statements", STATEMENT_TEXT_LIMIT, .answer = post_statement},
     {"GET", API_PREFIX "/entries/", .answer = get_entry},
+    {"GET", API_PREFIX "/operations", .answer = get_operations},
     {"GET", API_PREFIX "/runs", .answer = get_runs},
     {"GET", API_PREFIX "/runs/", .answer = get_run},
     {"GET", API_PREFIX "/blobs/", .answer = blob_download},

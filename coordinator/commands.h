@@ -11,6 +11,6 @@
     }
 
 extern const struct cli_command init_command, serve_command, approve_command, revoke_command,
-    export_log_command;
+    accept_command, export_log_command;
 
 #endif

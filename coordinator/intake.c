@@ -22,11 +22,8 @@ struct bundle *intake_load_bundle(struct journal *journal, const struct digest *
     return bundle;
 }
 
-static bool admit_bundle(struct journal *journal, const struct digest *digest,
-                         struct admission *admission, struct error *err) {
-    if (facts_get(&journal->facts, &bundle_table, digest, admission)) return true;
-    SCOPED(bundle_free) struct bundle *bundle = intake_load_bundle(journal, digest, err);
-    if (!bundle || !ledger_describe_bundle(&journal->facts, bundle, admission, err)) return false;
+/* From now on they are served, and never dropped. */
+static bool keep_blobs(struct journal *journal, const struct bundle *bundle, struct error *err) {
     FOR_EACH_ITEM (struct bundle_blob, held, &bundle->blobs) {
         if (store_blob_size(journal->store, &held->blob.digest, false) != held->blob.bytes)
             return FAIL(err, ERR_NOT_FOUND, UPLOAD_ADVICE,
@@ -34,7 +31,30 @@ static bool admit_bundle(struct journal *journal, const struct digest *digest,
                         digest_short(&held->blob.digest).text);
         store_blob_admit(journal->store, &held->blob.digest, false);
     }
-    store_blob_admit(journal->store, digest, true);
+    store_blob_admit(journal->store, &bundle->digest, true);
+    return true;
+}
+
+static bool keep_reference(struct journal *journal, const struct statement *statement,
+                           struct error *err) {
+    struct digest digest;
+    if (!digest_parse(json_text_at(statement->body, "reference.bundle"), &digest)) return true;
+    SCOPED(bundle_free) struct bundle *reference = intake_load_bundle(journal, &digest, err);
+    return reference && keep_blobs(journal, reference, err);
+}
+
+static bool admit_bundle(struct journal *journal, const struct digest *digest,
+                         struct admission *admission, struct error *err) {
+    if (facts_get(&journal->facts, &bundle_table, digest, admission)) return true;
+    SCOPED(bundle_free) struct bundle *bundle = intake_load_bundle(journal, digest, err);
+    if (!bundle || !ledger_describe_bundle(&journal->facts, bundle, admission, err)) return false;
+    buffer_scoped libraries = {0};
+    if (journal->refuses_nvidia_code && bundle_holds_nvidia_code(bundle, &libraries))
+        return FAIL(
+            err, ERR_FORBIDDEN, "Publish a kernel that does not call them.",
+            "this network refuses code from NVIDIA's libraries, and the bundle has some from %s",
+            buffer_text(&libraries));
+    if (!keep_blobs(journal, bundle, err)) return false;
     SCOPED(statement_free) struct statement statement = {0};
     struct draft draft = {.kind = STATEMENT_ADMISSION,
                           .subject = *digest,
@@ -119,6 +139,7 @@ static bool follow_up(struct journal *journal, const struct statement *statement
     if (statement->kind == STATEMENT_REQUEST) enqueue(journal, &statement->subject, entry);
     if (statement->kind == STATEMENT_REVOCATION) requeue_after_revocation(journal, entry);
     if (statement->kind == STATEMENT_ATTESTATION) settle_lease(journal, statement, entry);
+    if (statement->kind == STATEMENT_OPERATION) return keep_reference(journal, statement, err);
     return statement->kind != STATEMENT_CLAIM ||
            admit_claimed_bundle(journal, &statement->subject, err);
 }

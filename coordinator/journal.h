@@ -19,6 +19,7 @@ struct journal {
     struct fact_storage facts;
     struct network network;
     struct secret_key *coordinator_key, *log_key;
+    bool refuses_nvidia_code;
     bool has_grown; /* in the open transaction */
 };
 

@@ -1,11 +1,12 @@
-/* krerun-coordinator approve and revoke: what the operator signs. Both work while the server runs.
- */
+/* krerun-coordinator approve, revoke and accept: what the operator signs, also while the server
+ * runs. */
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/console.h"
 #include "coordinator/commands.h"
 #include "coordinator/intake.h"
+#include "kernels/defined.h"
 #include "keys/key_file.h"
 #include "protocol/status.h"
 
@@ -59,19 +60,37 @@ static void print_result(const struct cli_call *call, const char *summary, uint6
                    json_text_at(change, "title"));
 }
 
-/* The statement is tried in a transaction, so its effect on levels is known before it is kept. */
-static bool sign_and_log(const struct cli_call *call, struct draft draft, const char *summary,
-                         struct error *err) {
+static void store_whole_blob(struct database *store, const struct digest *digest,
+                             const struct buffer *data) {
+    store_blob_begin(store, &(struct blob){*digest, data->size}, clock_unix_seconds());
+    for (size_t at = 0; at < data->size; at += BLOB_PIECE_BYTES)
+        store_blob_put_piece(
+            store, digest, at / BLOB_PIECE_BYTES,
+            &(struct buffer){data->data + at, min_u64(BLOB_PIECE_BYTES, data->size - at)});
+}
+
+static void store_bundle(struct database *store, const struct bundle *bundle) {
+    FOR_EACH_ITEM (struct bundle_blob, held, &bundle->blobs)
+        store_whole_blob(store, &held->blob.digest, &held->data);
+    store_whole_blob(store, &bundle->digest, &bundle->manifest);
+}
+
+/* The statement is tried in a transaction, so its effect on levels is known before it is kept. Its
+ * subject is the network unless the draft has one. `bundle` is one that it names, or NULL. */
+static bool sign_and_log(const struct cli_call *call, struct draft draft,
+                         const struct bundle *bundle, const char *summary, struct error *err) {
     SCOPED(journal_close) struct journal journal = {0};
     if (!journal_open(&journal, call->operands[0], err)) return false;
     SCOPED(key_free) struct secret_key *key = read_operator_key(call, err);
     SCOPED(statement_free) struct statement statement = {0};
     SCOPED(receipt_free) struct receipt receipt = {0};
-    draft.subject = draft.network = journal.network.id;
+    draft.network = journal.network.id;
+    if (digest_is_zero(&draft.subject)) draft.subject = draft.network;
     draft.signed_at = clock_unix_seconds();
     if (!key || !statement_sign(&draft, key, &statement, err)) return false;
 
     journal_begin(&journal, ACCESS_WRITE);
+    if (bundle) store_bundle(journal.store, bundle);
     json_auto_t *before = status_of_all_runs(&journal.facts, 0);
     bool ok = intake_accept(&journal, &statement, &receipt, err);
     json_auto_t *after = status_of_all_runs(&journal.facts, 0);
@@ -94,18 +113,10 @@ static bool read_keys(const struct cli_call *call, const char *option, struct pu
     return true;
 }
 
-static bool read_text_option(const struct cli_call *call, const char *option,
-                             const struct field_type *type, char *out, size_t size,
-                             struct error *err) {
-    json_auto_t *value = json_string(cli_value(call, option));
-    return !cli_value(call, option) || type->read(&(struct field){.size = size}, value, out, err) ||
-           FAIL_WITHIN(err, "--%s", option);
-}
-
 static bool run_approve(const struct cli_call *call, struct error *err) {
     struct approval approval = {.tier =
                                     cli_flag(call, "controlled") ? TIER_CONTROLLED : TIER_APPROVED};
-    if (!read_text_option(call, "owner", &name_field, approval.owner, sizeof approval.owner, err) ||
+    if (!cli_text(call, "owner", &name_field, approval.owner, sizeof approval.owner, err) ||
         !read_keys(call, "runner", approval.runners, &approval.runner_count, err) ||
         !read_keys(call, "publisher", approval.publishers, &approval.publisher_count, err))
         return false;
@@ -116,7 +127,7 @@ static bool run_approve(const struct cli_call *call, struct error *err) {
     return sign_and_log(
         call,
         (struct draft){.kind = STATEMENT_APPROVAL, .fields = approval_fields, .body = &approval},
-        summary, err);
+        NULL, summary, err);
 }
 
 static bool run_revoke(const struct cli_call *call, struct error *err) {
@@ -125,10 +136,8 @@ static bool run_revoke(const struct cli_call *call, struct error *err) {
     if (!key == !cli_value(call, "owner"))
         return FAIL(err, ERR_USAGE, NULL, "give either --key or --owner");
     if ((key && !public_key_parse(key, &revocation.key, err)) ||
-        !read_text_option(call, "owner", &name_field, revocation.owner, sizeof revocation.owner,
-                          err) ||
-        !read_text_option(call, "reason", &text_field, revocation.reason, sizeof revocation.reason,
-                          err) ||
+        !cli_text(call, "owner", &name_field, revocation.owner, sizeof revocation.owner, err) ||
+        !cli_text(call, "reason", &text_field, revocation.reason, sizeof revocation.reason, err) ||
         !cli_number(call, "from", 0, JSON_SAFE_INTEGER, &revocation.from_entry, err))
         return false;
     char summary[160];
@@ -139,8 +148,42 @@ static bool run_revoke(const struct cli_call *call, struct error *err) {
                         (struct draft){.kind = STATEMENT_REVOCATION,
                                        .fields = revocation_fields,
                                        .body = &revocation},
-                        summary, err);
+                        NULL, summary, err);
 }
+
+static bool run_accept(const struct cli_call *call, struct error *err) {
+    SCOPED(known_operation_free) struct known_operation known = {0};
+    buffer_scoped libraries = {0};
+    if (!defined_folder_read(call->operands[1], &known, err)) return false;
+    if (bundle_holds_nvidia_code(known.reference, &libraries) &&
+        !cli_flag(call, "with-nvidia-code"))
+        return FAIL(err, ERR_USAGE, NVIDIA_CODE_ADVICE,
+                    "the reference holds code from NVIDIA's %s, and would be served to everyone",
+                    buffer_text(&libraries));
+    char summary[160];
+    TEXT_FORMAT(summary, "accept the operation '%s', judged by the reference %s",
+                known.operation.name, digest_short(&known.reference->digest).text);
+    return sign_and_log(call,
+                        (struct draft){.kind = STATEMENT_OPERATION,
+                                       .subject = known.operation.digest,
+                                       .fields = operation_fields,
+                                       .body = &known.operation},
+                        known.reference, summary, err);
+}
+
+const struct cli_command accept_command = {
+    .name = "accept",
+    .operands = {"DIR", "OPERATION"},
+    .summary = "Add an operation that `krerun define` made to the network",
+    .details = "It cannot be undone or changed. Every agent will run its reference, and every "
+               "attestation\nof it will name your key as the one that accepted that.",
+    .options = {{.name = "with-nvidia-code",
+                 .help = "even if the reference has modules from NVIDIA's libraries"},
+                {.name = "dry-run", .help = "check it, and log nothing"},
+                OPTION_OPERATOR_KEY,
+                OPTION_JSON},
+    .run = run_accept,
+};
 
 const struct cli_command approve_command = {
     .name = "approve",

@@ -125,6 +125,7 @@ static bool run_serve(const struct cli_call *call, struct error *err) {
     SCOPED(server_close) struct server server = {0};
     stop_watch_signals();
     if (!server_open(call, &server, err)) return false;
+    server.coordinator.journal.refuses_nvidia_code = cli_flag(call, "refuse-nvidia-code");
     const struct genesis *genesis = &server.coordinator.journal.network.genesis;
     print_event("serving %s%s", verifier_key_format(&genesis->log_key).text,
                 genesis->sandbox ? ", a sandbox" : "");
@@ -154,6 +155,8 @@ const struct cli_command serve_command = {
                  .help = "where agents reach --zmq, if not on the URL's host and that port"},
                 {.name = "lease-seconds",
                  .placeholder = "N",
-                 .help = "how long an agent has for a rerun; default 600"}},
+                 .help = "how long an agent has for a rerun; default 600"},
+                {.name = "refuse-nvidia-code",
+                 .help = "admit no bundle with modules from cuBLAS, cuDNN and their kin"}},
     .run = run_serve,
 };

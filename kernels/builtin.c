@@ -7,7 +7,6 @@
 #include "base/encoding.h"
 #include "kernels/packing.h"
 #include "protocol/measurement.h"
-#include "protocol/plan.h"
 
 /* Apart from the numbers of the windows that the CPU checks. */
 #define FIRST_WITNESS_NUMBER 0x80000000U
@@ -103,16 +102,10 @@ bool operation_by_digest(const struct digest *digest, struct known_operation *kn
     return false;
 }
 
-bool operation_of_bundle(const struct bundle *bundle, struct known_operation *known,
-                         struct error *err) {
-    uint64_t buffer_bytes;
-    return operation_by_name(bundle->operation_name, known, err) &&
-           bundle_check_plans(bundle, &known->operation, &buffer_bytes, err);
-}
-
 void known_operation_free(struct known_operation *known) {
     json_decref(known->definition);
-    known->definition = NULL;
+    bundle_free(&known->reference);
+    *known = (struct known_operation){0};
 }
 
 const struct tensor *operation_output(const struct known_operation *known) {
@@ -131,11 +124,18 @@ struct problem operation_problem(const struct known_operation *known, const stru
     return problem;
 }
 
+struct stream operation_input(const struct known_operation *known, const struct axes *axes,
+                              const struct launch_id *id, size_t tensor) {
+    return known->builtin
+               ? operation_problem(known, axes, id).inputs[tensor]
+               : inputs_drawn_stream(id, tensor, &known->operation.tensors[tensor], axes);
+}
+
 /* Over many elements, TF32's largest error is above 0.001 of a typical output, and fp32's far
  * below. */
 const char *operation_precision(const struct known_operation *known, const struct axes *axes,
                                 double max_error) {
-    if (known->builtin->reference != &conv2d_reference) return NULL;
+    if (!known->builtin || known->builtin->reference != &conv2d_reference) return NULL;
     double typical = (double)axes_find(axes, "kernelsize")->value *
                      sqrt((double)axes_find(axes, "channels")->value);
     return max_error < 2.5e-4 * typical ? "fp32" : "TF32 or fp16";
@@ -171,7 +171,8 @@ static json_t *shipped_source(const struct builtin *builtin, bool small) {
 struct bundle *operation_shipped(const struct known_operation *known, bool small,
                                  struct error *err) {
     json_auto_t *source = shipped_source(known->builtin, small);
-    return pack_bundle(source, &(struct file_source){read_embedded, known->builtin->ptx}, err);
+    return pack_bundle(source, &known->operation,
+                       &(struct file_source){read_embedded, known->builtin->ptx}, err);
 }
 
 /* The launch of a kernel of device/controls.cu, with its flaw. */
@@ -204,7 +205,7 @@ struct bundle *operation_control(const struct known_operation *known, struct err
         json_object_set_new(source, "plans", json_pack("[{s:[o]}]", "steps", step));
     }
     return pack_bundle(
-        source,
+        source, &known->operation,
         &(struct file_source){read_embedded, builtin->is_addition ? builtin->ptx : controls_ptx},
         err);
 }

@@ -4,6 +4,7 @@
 #define KRERUN_KERNELS_BUILTIN_H
 
 #include "kernels/reference.h"
+#include "keys/key.h"
 #include "protocol/bundle.h"
 
 enum check_style {
@@ -29,27 +30,30 @@ struct builtin {
     void (*shape_input)(const struct launch_id *id, const uint64_t *axes, struct stream *stream);
 };
 
-extern const char harness_ptx[], checks_ptx[];
+extern const char harness_ptx[], checks_ptx[], defined_ptx[];
 
 /* NULL past the last. */
 const struct builtin *builtin_at(size_t index);
 
-/* A built-in operation with its definition read. Zeroed, it can be freed. */
+/* An operation with all that is needed to run it. Zeroed, it can be freed. */
 struct known_operation {
-    const struct builtin *builtin;
+    const struct builtin *builtin; /* NULL for one that is defined by data: see defined.h */
     struct operation operation;
     json_t *definition;
+    /* Of a defined one. The key is zero unless it came signed from a network. */
+    struct bundle *reference;
+    struct public_key accepted_by;
 };
 
+/* These two know only the built-in operations. */
 bool operation_by_name(const char *name, struct known_operation *known, struct error *err);
 bool operation_by_digest(const struct digest *digest, struct known_operation *known);
-/* The operation that a bundle names, provided that the bundle's plans fit it. */
-bool operation_of_bundle(const struct bundle *bundle, struct known_operation *known,
-                         struct error *err);
 void known_operation_free(struct known_operation *known);
 
-/* Every built-in operation has one output, its last tensor. */
+/* The last output, and of a built-in operation the only one. */
 const struct tensor *operation_output(const struct known_operation *known);
+struct stream operation_input(const struct known_operation *known, const struct axes *axes,
+                              const struct launch_id *id, size_t tensor);
 struct problem operation_problem(const struct known_operation *known, const struct axes *axes,
                                  const struct launch_id *id);
 /* What a measured error says of the arithmetic, where the tolerance allows a choice; or NULL. */

@@ -17,6 +17,11 @@ struct launch_id {
 
 /* The stream of the operation's input number `tensor`. */
 struct stream inputs_stream(const struct launch_id *id, size_t tensor, enum generator generator);
+/* The same for an operation that is defined by data. */
+struct stream inputs_drawn_stream(const struct launch_id *id, size_t number,
+                                  const struct tensor *tensor, const struct axes *axes);
+/* Whether the kernels of defined.cu make it, rather than those of harness.cu. */
+bool inputs_are_typed(struct stream stream);
 /* The pattern around buffer number `buffer`. */
 struct stream inputs_guard_stream(const struct launch_id *id, size_t buffer);
 /* For the device's check to pick secret positions with, after the launch. */

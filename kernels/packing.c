@@ -4,14 +4,13 @@
 #include <string.h>
 
 #include "base/encoding.h"
-#include "kernels/builtin.h"
 #include "protocol/image_inspect.h"
 #include "protocol/plan.h"
 
 #define FILE_NAME_SIZE 256
 
 struct module_source {
-    char name[NAME_SIZE];
+    char name[NAME_SIZE], library[LIBRARY_NAME_SIZE];
     char files[MAX_IMAGES][FILE_NAME_SIZE];
     size_t file_count;
 };
@@ -29,6 +28,7 @@ struct packing {
 
 static const struct field module_fields[] = {
     FIELD(struct module_source, name, "name", &name_field),
+    FIELD(struct module_source, library, "library", &text_field, .optional = true),
     FIELD_LIST(struct module_source, files, file_count, "files", &text_field, .min_count = 1),
     FIELDS_END,
 };
@@ -45,6 +45,8 @@ static const struct field source_fields[] = {
     FIELD(struct packing, draft.operation_name, "operation", &name_field),
     FIELD(struct packing, draft.language, "language", &name_field, .optional = true),
     FIELD(struct packing, draft.license, "license", &text_field, .optional = true),
+    FIELD(struct packing, draft.capture, "capture", &record_field, .detail = provenance_fields,
+          .optional = true),
     FIELD_LIST(struct packing, modules, draft.module_count, "modules", &record_field,
                .detail = module_fields),
     FIELD_LIST(struct packing, constants, draft.constant_count, "constants", &record_field,
@@ -86,6 +88,7 @@ static bool read_files(struct packing *packing, const struct file_source *files,
     for (size_t i = 0; i < draft->module_count; i++) {
         struct module *module = &draft->modules[i];
         TEXT_COPY(module->name, packing->modules[i].name);
+        TEXT_COPY(module->library, packing->modules[i].library);
         module->image_count = packing->modules[i].file_count;
         for (size_t j = 0; j < module->image_count; j++)
             if (!read_image(draft, files, packing->modules[i].files[j], &module->images[j], err))
@@ -155,19 +158,23 @@ static bool complete(struct bundle *bundle, const struct packing *packing,
     return true;
 }
 
-struct bundle *pack_bundle(json_t *source, const struct file_source *files, struct error *err) {
+struct bundle *pack_bundle(json_t *source, const struct operation *operation,
+                           const struct file_source *files, struct error *err) {
     SCOPED(packing_free) struct packing *packing = allocate(1, sizeof *packing);
-    SCOPED(known_operation_free) struct known_operation known = {0};
     struct bundle *draft = &packing->draft;
-    if (!record_read(source, source_fields, packing, err) ||
-        !operation_by_name(draft->operation_name, &known, err) || !read_files(packing, files, err))
+    if (!record_read(source, source_fields, packing, err)) return NULL;
+    if (!text_equal(draft->operation_name, operation->name)) {
+        error_set(err, ERR_MALFORMED, "Correct \"operation\".", "it is for '%s', not for '%s'",
+                  draft->operation_name, operation->name);
         return NULL;
-    draft->operation = known.operation.digest;
-    for (; draft->case_count < known.operation.cases.count; draft->case_count++)
-        draft->cases[draft->case_count].axes = known.operation.cases.items[draft->case_count];
+    }
+    if (!read_files(packing, files, err)) return NULL;
+    draft->operation = operation->digest;
+    for (; draft->case_count < operation->cases.count; draft->case_count++)
+        draft->cases[draft->case_count].axes = operation->cases.items[draft->case_count];
     json_auto_t *manifest = record_write(bundle_fields, draft);
     if (packing->cases) json_object_set(manifest, "cases", packing->cases);
     struct bundle *bundle = bundle_from_json(manifest, err);
-    if (bundle && !complete(bundle, packing, &known.operation, err)) bundle_free(&bundle);
+    if (bundle && !complete(bundle, packing, operation, err)) bundle_free(&bundle);
     return bundle;
 }

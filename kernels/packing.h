@@ -11,6 +11,7 @@ struct file_source {
 
 /* The bundle has its blobs loaded. Every case's plan resolves, and launches only kernels that the
  * files hold, with the arguments that they take, as far as the files' format tells. */
-struct bundle *pack_bundle(json_t *source, const struct file_source *files, struct error *err);
+struct bundle *pack_bundle(json_t *source, const struct operation *operation,
+                           const struct file_source *files, struct error *err);
 
 #endif

@@ -7,7 +7,7 @@
 #include "base/record.h"
 
 #define NAME_SIZE 48
-#define MAX_AXES 8
+#define MAX_AXES 16
 /* What fits, with samples, in the one log entry that an attestation has. */
 #define MAX_CASES 48
 

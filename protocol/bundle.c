@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "protocol/canonical.h"
 
@@ -10,6 +11,7 @@
 
 static const struct field module_fields[] = {
     FIELD(struct module, name, "name", &name_field),
+    FIELD(struct module, library, "library", &text_field, .optional = true),
     FIELD_LIST(struct module, images, image_count, "images", &record_field, .detail = image_fields,
                .min_count = 1),
     FIELDS_END,
@@ -28,6 +30,20 @@ static const struct field case_fields[] = {
     FIELDS_END,
 };
 
+static const struct field tool_fields[] = {
+    FIELD(struct tool, name, "name", &name_field),
+    FIELD(struct tool, version, "version", &text_field),
+    FIELDS_END,
+};
+
+const struct field provenance_fields[] = {
+    FIELD(struct provenance, source, "source", &digest_field),
+    FIELD(struct provenance, entry, "entry", &text_field),
+    FIELD_LIST(struct provenance, tools, tool_count, "tools", &record_field, .detail = tool_fields),
+    FIELD(struct provenance, reads_on_host, "readsOnHost", &boolean_field, .optional = true),
+    FIELDS_END,
+};
+
 const struct field bundle_fields[] = {
     FIELD_CONSTANT("format", "krerun-bundle"),
     FIELD_VERSION(1),
@@ -36,6 +52,8 @@ const struct field bundle_fields[] = {
     FIELD(struct bundle, operation, "operationDigest", &digest_field),
     FIELD(struct bundle, language, "language", &name_field, .optional = true),
     FIELD(struct bundle, license, "license", &text_field, .optional = true),
+    FIELD(struct bundle, capture, "capture", &record_field, .detail = provenance_fields,
+          .optional = true),
     FIELD_LIST(struct bundle, modules, module_count, "modules", &record_field,
                .detail = module_fields),
     FIELD_LIST(struct bundle, constants, constant_count, "constants", &record_field,
@@ -149,6 +167,34 @@ void bundle_free(struct bundle **bundle) {
 void bundle_case_list(const struct bundle *bundle, struct case_list *cases) {
     cases->count = bundle->case_count;
     for (size_t i = 0; i < bundle->case_count; i++) cases->items[i] = bundle->cases[i].axes;
+}
+
+static void list_once(struct buffer *list, const char *name) {
+    if (!strstr(buffer_text(list), name)) buffer_format(list, "%s%s", list->size ? ", " : "", name);
+}
+
+bool bundle_holds_nvidia_code(const struct bundle *bundle, struct buffer *libraries) {
+    static const char *const closed[] = {"libcublas",   "libcudnn",    "libcufft",    "libcurand",
+                                         "libcusolver", "libcusparse", "libcutensor", "libnpp",
+                                         "libnvinfer",  "libnvjpeg"};
+    /* These catch a library that was linked statically, or a module that was packed by hand. */
+    static const char *const marks[][2] = {{"nvjet_", "libcublas"},
+                                           {"_cublas", "libcublas"},
+                                           {"_cudnn", "libcudnn"},
+                                           {"5cudnn", "libcudnn"}};
+    for (size_t i = 0; i < bundle->module_count; i++)
+        for (size_t j = 0; j < ARRAY_LEN(closed); j++)
+            if (text_starts_with(bundle->modules[i].library, closed[j]))
+                list_once(libraries, closed[j]);
+    for (size_t i = 0; i < bundle->plan_count; i++) {
+        size_t index;
+        json_t *step;
+        json_array_foreach (json_object_get(bundle->plans[i], "steps"), index, step)
+            for (size_t j = 0; j < ARRAY_LEN(marks); j++)
+                if (strstr(json_text_at(step, "entry"), marks[j][0]))
+                    list_once(libraries, marks[j][1]);
+    }
+    return libraries->size > 0;
 }
 
 const struct image *module_choose_image(const struct module *module, const struct device *device,

@@ -13,8 +13,12 @@
 #define MAX_IMAGES 8
 #define MAX_CONSTANTS 64
 
+#define LIBRARY_NAME_SIZE 64
+
 struct module {
     char name[NAME_SIZE];
+    char library[LIBRARY_NAME_SIZE]; /* that it was taken from, as its publisher declares; or empty
+                                      */
     struct image images[MAX_IMAGES]; /* alternatives, of which one is loaded */
     size_t image_count;
 };
@@ -29,6 +33,21 @@ struct bundle_case {
     uint64_t plan;
 };
 
+struct tool {
+    char name[24], version[48];
+};
+
+/* What `krerun capture` recorded of a bundle's origin. Like the rest, it is the publisher's word.
+ */
+struct provenance {
+    struct digest source;
+    char entry[128];
+    struct tool tools[12];
+    size_t tool_count;
+    bool reads_on_host; /* the original waited for values from the GPU, which a replay does not */
+};
+extern const struct field provenance_fields[];
+
 struct bundle {
     char name[NAME_SIZE];
     char operation_name[NAME_SIZE];
@@ -39,6 +58,7 @@ struct bundle {
     struct bundle_case cases[MAX_CASES];
     size_t module_count, constant_count, plan_count, case_count;
     char language[24], license[100]; /* of the source, as its publisher declares; may be empty */
+    struct provenance capture;       /* zero for a hand-written plan */
 
     struct digest digest;
     struct buffer manifest; /* canonical */
@@ -63,6 +83,12 @@ void bundle_free(struct bundle **bundle);
 
 struct bundle_blob *bundle_find_blob(const struct bundle *bundle, const struct digest *digest);
 void bundle_case_list(const struct bundle *bundle, struct case_list *cases);
+#define NVIDIA_CODE_ADVICE                                                                         \
+    "Their licence may not let you pass it on. If you have checked that it does, add "             \
+    "--with-nvidia-code."
+/* Whether a module is declared, or by its kernels' names seems, to come from one of NVIDIA's closed
+ * libraries. Appends the names of those to `libraries`. */
+bool bundle_holds_nvidia_code(const struct bundle *bundle, struct buffer *libraries);
 /* The image that the device would load, or an error that says why there is none. */
 const struct image *module_choose_image(const struct module *module, const struct device *device,
                                         struct error *err);

@@ -38,6 +38,10 @@ static bool holds_only_a_bundle(const char *folder) {
     return path_exists(path_join(folder, MANIFEST_NAME).text) && folder_holds_only(folder, names);
 }
 
+bool bundle_folder_check_free(const char *folder, struct error *err) {
+    return holds_only_a_bundle(folder) || folder_check_free(folder, err);
+}
+
 bool bundle_folder_write(const struct bundle *bundle, const char *folder, struct error *err) {
     SCOPED(staged_folder_discard) struct staged_folder stage = {0};
     if (!staged_folder_begin(&stage, folder, 0777, err) ||

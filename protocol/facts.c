@@ -73,6 +73,7 @@ static const struct field rerun_fields[] = {
     ANSWER(correctness, "correctness", &enum_field, .detail = correctness_names),
     ANSWER(failure, "failure", &record_field, .detail = failure_fields),
     ANSWER(seed, "seed", &hex_field),
+    ANSWER(reference, "reference", &record_field, .detail = reference_used_fields),
     ANSWER(device, "device", &record_field, .detail = device_fields),
     ANSWER(time.ns, "ns", &integer_field),
     ANSWER(time.low_ns, "lowNs", &integer_field),
@@ -98,6 +99,20 @@ static const struct field vouch_fields[] = {
     FIELDS_END,
 };
 
+static const struct field acceptance_fields[] = {
+    FIELD(struct acceptance_fact, name, "name", &name_field),
+    FIELD(struct acceptance_fact, operation, "operation", &digest_field),
+    FIELD(struct acceptance_fact, entry, "entry", &integer_field),
+    FIELD(struct acceptance_fact, definition, "definition", &digest_field, .optional = true),
+    FIELD(struct acceptance_fact, reference, "reference", &record_field,
+          .detail = reference_bundle_fields, .optional = true),
+    FIELD(struct acceptance_fact, capability, "computeCapability", &integer_field,
+          .optional = true),
+    FIELDS_OPEN_END,
+};
+
+const struct fact_table acceptance_table = {"acceptance", acceptance_fields,
+                                            sizeof(struct acceptance_fact)};
 const struct fact_table vouch_table = {"vouch", vouch_fields, sizeof(struct vouch_fact)};
 const struct fact_table network_table = {"network", network_fields, sizeof(struct network)};
 const struct fact_table tables_table = {"tables", tables_fields, sizeof(struct tables)};

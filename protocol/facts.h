@@ -56,6 +56,24 @@ extern const struct fact_table entry_table;
 extern const struct fact_table operation_table; /* by digest; read with facts_get_operation */
 extern const struct fact_table bundle_table;    /* struct admission, by the bundle's digest */
 
+/* The operator's acceptance of an operation. A defined one may be accepted again with a reference
+ * for another kind of GPU. By the definition's digest, or else the operation's; all in the NULL
+ * group. */
+struct acceptance_fact {
+    char name[NAME_SIZE];
+    struct digest operation;
+    uint64_t entry;
+    /* Of a defined operation. The last is of the GPU on which it was proved. */
+    struct digest definition;
+    struct reference_bundle reference;
+    uint64_t capability;
+};
+extern const struct fact_table acceptance_table;
+#define UNACCEPTED_REFERENCE                                                                       \
+    "it was not judged by a reference that this network's operator accepted"
+#define UNACCEPTED_REFERENCE_ADVICE                                                                \
+    "Fetch the network's definition with `krerun operations NAME`, and check again."
+
 /* By the digest of its name. The controlled owner is also under the NULL key. */
 struct owner_fact {
     char name[NAME_SIZE];
@@ -103,6 +121,7 @@ struct rerun_fact {
     enum correctness correctness;
     struct failure failure;
     struct digest seed;
+    struct reference_used reference;
     struct device device;
     struct aggregate time;
     uint64_t medians[MAX_CASES];

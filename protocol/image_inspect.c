@@ -13,6 +13,7 @@
 #define CUDA_ABI_WITH_SHIFTED_FLAGS 8
 #define CUDA_FLAG_ARCHITECTURE_SPECIFIC 0x800
 #define CUDA_SYMBOL_IS_ENTRY 0x10
+#define CUDA_SYMBOL_OBJECT STT_LOPROC
 
 static bool begins_with(const struct buffer *data, const char *magic) {
     return data->size >= 4 && memcmp(data->data, magic, 4) == 0;
@@ -36,40 +37,58 @@ static bool read_section(const struct buffer *data, const Elf64_Ehdr *header, si
 }
 
 static bool read_symbols(const struct buffer *data, const Elf64_Ehdr *header,
-                         const Elf64_Shdr *table, struct buffer *entries) {
+                         const Elf64_Shdr *table, enum symbol_kind kind, struct buffer *symbols) {
     Elf64_Shdr names;
     if (!read_section(data, header, table->sh_link, &names) || names.sh_type != SHT_STRTAB)
         return false;
     for (uint64_t at = 0; at + sizeof(Elf64_Sym) <= table->sh_size; at += sizeof(Elf64_Sym)) {
         Elf64_Sym symbol;
         memcpy(&symbol, data->data + table->sh_offset + at, sizeof symbol);
-        if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || !(symbol.st_other & CUDA_SYMBOL_IS_ENTRY))
+        unsigned type = ELF64_ST_TYPE(symbol.st_info);
+        if (kind == SYMBOL_KERNEL ? type != STT_FUNC || !(symbol.st_other & CUDA_SYMBOL_IS_ENTRY)
+                                  : type != STT_OBJECT && type != CUDA_SYMBOL_OBJECT)
             continue;
         if (symbol.st_name >= names.sh_size) return false;
-        struct kernel_entry entry = {.name = buffer_text(data) + names.sh_offset + symbol.st_name};
-        entry.name_length = strnlen(entry.name, names.sh_size - symbol.st_name);
-        if (entries) buffer_append(entries, &entry, sizeof entry);
+        struct symbol found = {.name = buffer_text(data) + names.sh_offset + symbol.st_name};
+        found.length = strnlen(found.name, names.sh_size - symbol.st_name);
+        buffer_append(symbols, &found, sizeof found);
     }
     return true;
 }
 
-static bool inspect_cubin(const struct buffer *data, struct image *image, struct buffer *entries,
-                          struct error *err) {
+static Elf64_Ehdr header_of(const struct buffer *data) {
     Elf64_Ehdr header = {0};
-    memcpy(&header, data->data, min_u64(sizeof header, data->size));
-    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != CUDA_MACHINE)
-        return FAIL(err, ERR_MALFORMED, COMPILE_ADVICE,
-                    "it is an ELF file but not a cubin; a bundle holds no host code");
+    memcpy(&header, buffer_text(data), min_u64(sizeof header, data->size));
+    return header;
+}
+
+bool cubin_list_symbols(const struct buffer *data, enum symbol_kind kind, struct buffer *symbols) {
+    Elf64_Ehdr header = header_of(data);
     bool whole = data->size >= sizeof header && header.e_shentsize == sizeof(Elf64_Shdr) &&
                  holds(data, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)) &&
                  holds(data, header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
     for (size_t i = 0; whole && i < header.e_shnum; i++) {
         Elf64_Shdr section;
-        whole = read_section(data, &header, i, &section) &&
-                (section.sh_type != SHT_SYMTAB || read_symbols(data, &header, &section, entries));
+        whole =
+            read_section(data, &header, i, &section) &&
+            (section.sh_type != SHT_SYMTAB || read_symbols(data, &header, &section, kind, symbols));
     }
-    if (!whole)
+    return whole;
+}
+
+static bool inspect_cubin(const struct buffer *data, struct image *image, struct buffer *entries,
+                          struct error *err) {
+    Elf64_Ehdr header = header_of(data);
+    buffer_scoped kernels = {0};
+    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != CUDA_MACHINE)
+        return FAIL(err, ERR_MALFORMED, COMPILE_ADVICE,
+                    "it is an ELF file but not a cubin; a bundle holds no host code");
+    if (!cubin_list_symbols(data, SYMBOL_KERNEL, &kernels))
         return FAIL(err, ERR_MALFORMED, COMPILE_ADVICE, "the cubin is damaged or cut short");
+    FOR_EACH_ITEM (struct symbol, kernel, &kernels)
+        if (entries)
+            buffer_append(entries, &(struct kernel_entry){kernel->name, kernel->length},
+                          sizeof(struct kernel_entry));
     bool shifted = header.e_ident[EI_ABIVERSION] >= CUDA_ABI_WITH_SHIFTED_FLAGS;
     image->format = IMAGE_CUBIN;
     TEXT_FORMAT(image->target, "sm_%u%s", (shifted ? header.e_flags >> 8 : header.e_flags) & 0xFF,

@@ -12,6 +12,14 @@ struct kernel_entry {
     size_t parameter_sizes[MAX_ARGUMENTS], parameter_count;
 };
 
+struct symbol {
+    const char *name; /* inside the cubin, and not terminated */
+    size_t length;
+};
+enum symbol_kind { SYMBOL_KERNEL, SYMBOL_VARIABLE };
+/* Appends struct symbol. False if the cubin is damaged. */
+bool cubin_list_symbols(const struct buffer *data, enum symbol_kind kind, struct buffer *symbols);
+
 /* Whether the data begins as a cubin or a fatbin does. */
 bool image_is_binary(const struct buffer *data);
 /* Fills in all of `image` but its blob. Appends struct kernel_entry to `entries`, unless NULL. */

@@ -94,7 +94,10 @@ bool ledger_describe_bundle(const struct fact_storage *facts, const struct bundl
     bundle_case_list(bundle, &cases);
     *admission =
         (struct admission){.operation = bundle->operation, .cases = case_list_digest(&cases)};
-    return definition && bundle_check_plans(bundle, &operation, &admission->buffer_bytes, err);
+    if (!definition || !bundle_check_plans(bundle, &operation, &admission->buffer_bytes, err))
+        return false;
+    admission->buffer_bytes += operation.reference.buffer_bytes;
+    return true;
 }
 
 bool run_name_parse(const char *name, struct label *prefix, struct error *err) {

@@ -9,21 +9,6 @@ bool rule_tables(const struct logged *entry, struct error *err) {
     return true;
 }
 
-bool rule_operation(const struct logged *entry, struct error *err) {
-    struct operation operation;
-    json_auto_t *earlier =
-        facts_get_operation(entry->facts, &entry->statement->subject, &operation);
-    if (earlier)
-        return FAIL(err, ERR_FORBIDDEN, "A changed operation needs a changed OperationSpec.",
-                    "the operation '%s' is already accepted", operation.name);
-    if (!operation_read(entry->statement->body, &operation, err)) return false;
-    if (!digest_equal(&operation.digest, &entry->statement->subject))
-        return FAIL(err, ERR_MALFORMED, "Correct the subject.",
-                    "its subject is not its OperationSpec");
-    facts_put(entry->facts, &operation_table, &operation.digest, NULL, &operation);
-    return true;
-}
-
 static bool check_owner(const struct fact_storage *facts, const struct approval *approval,
                         struct error *err) {
     struct owner_fact known;

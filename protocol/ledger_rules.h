@@ -13,9 +13,14 @@ struct logged {
 
 /* ledger_operator.c */
 bool rule_tables(const struct logged *entry, struct error *err);
-bool rule_operation(const struct logged *entry, struct error *err);
 bool rule_approval(const struct logged *entry, struct error *err);
 bool rule_revocation(const struct logged *entry, struct error *err);
+
+/* ledger_operations.c */
+bool rule_operation(const struct logged *entry, struct error *err);
+/* For a measurement with a verdict, in an attestation or a receipt. */
+bool rule_check_reference(const struct logged *entry, const struct measurement *measurement,
+                          struct error *err);
 
 /* ledger_runs.c */
 bool rule_admission(const struct logged *entry, struct error *err);

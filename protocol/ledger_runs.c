@@ -162,6 +162,7 @@ static void record_answer(struct rerun_fact *rerun, const struct measurement *me
     rerun->correctness = measurement->correctness;
     rerun->failure = measurement->failure;
     rerun->seed = measurement->seed;
+    rerun->reference = measurement->reference;
     rerun->device = measurement->device;
     if (measurement->correctness != CORRECTNESS_PASSED) return;
     rerun->time = measurement_aggregate(measurement);
@@ -189,6 +190,7 @@ bool rule_attestation(const struct logged *entry, struct error *err) {
     if (measurement->correctness != CORRECTNESS_NOT_RUN &&
         !digest_equal(&measurement->operation, &run.claim.operation))
         return FORBID(err, "the attestation checked another operation than the run's");
+    if (!rule_check_reference(entry, measurement, err)) return false;
     record_answer(&rerun, measurement, entry->index);
     facts_put(entry->facts, &rerun_table, &rerun.id, &rerun.run, &rerun);
     return true;
@@ -215,6 +217,7 @@ bool rule_check(const struct logged *entry, struct error *err) {
             return FORBID(err, "the receipt does not cover the bundle's operation and cases");
         fact.ns = measurement_aggregate(measurement).ns;
     }
+    if (!rule_check_reference(entry, measurement, err)) return false;
     facts_put(entry->facts, &check_table, &entry->statement->id, &entry->statement->subject, &fact);
     return true;
 }

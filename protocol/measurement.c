@@ -43,9 +43,36 @@ static json_t *write_samples(const struct field *field, const void *in) {
 
 static const struct field_type samples_field = {read_samples, write_samples};
 
+static const struct field element_fields[] = {
+    FIELD(struct wrong_element, case_number, "case", &integer_field, .max = MAX_CASES - 1),
+    FIELD(struct wrong_element, launch, "launch", &integer_field, .max = UINT32_MAX),
+    FIELD(struct wrong_element, tensor, "tensor", &name_field),
+    FIELD(struct wrong_element, index, "index", &integer_field),
+    FIELD(struct wrong_element, expected, "expected", &real_field),
+    FIELD(struct wrong_element, tolerance, "tolerance", &number_field),
+    FIELDS_END,
+};
+
+static const struct field refusals_fields[] = {
+    FIELD(struct refusals, zeros, "zeros", &number_field),
+    FIELD(struct refusals, constant, "constant", &number_field),
+    FIELD(struct refusals, other_inputs, "otherInputs", &number_field),
+    FIELDS_END,
+};
+
+const struct field reference_used_fields[] = {
+    FIELD(struct reference_used, definition, "definition", &digest_field),
+    FIELD(struct reference_used, bundle, "bundle", &digest_field),
+    FIELD(struct reference_used, captured, "captured", &boolean_field),
+    FIELD(struct reference_used, accepted_by, "acceptedBy", &hex_field, .optional = true),
+    FIELDS_END,
+};
+
 const struct field failure_fields[] = {
     FIELD(struct failure, reason, "reason", &enum_field, .detail = failure_reason_names),
     FIELD(struct failure, message, "message", &text_field),
+    FIELD(struct failure, element, "element", &record_field, .detail = element_fields,
+          .optional = true),
     FIELDS_END,
 };
 
@@ -73,6 +100,8 @@ static const struct field case_fields[] = {
     FIELD(struct case_result, sm_mhz, "smMhz", &integer_field, .optional = true, .max = 99999),
     FIELD(struct case_result, memory_mhz, "memoryMhz", &integer_field, .optional = true,
           .max = 99999),
+    FIELD(struct case_result, refusals, "controlsRefused", &record_field, .detail = refusals_fields,
+          .optional = true),
     FIELDS_END,
 };
 
@@ -80,6 +109,8 @@ const struct field measurement_fields[] = {
     FIELD_CONSTANT("protocol", PROTOCOL_FAMILY),
     FIELD(struct measurement, harness, "harnessVersion", &text_field),
     FIELD(struct measurement, operation, "operation", &digest_field),
+    FIELD(struct measurement, reference, "reference", &record_field,
+          .detail = reference_used_fields, .optional = true),
     FIELD(struct measurement, seed, "seed", &hex_field),
     FIELD(struct measurement, device, "device", &record_field, .detail = device_fields),
     FIELD_LIST(struct measurement, isolation, isolation_count, "isolation", &name_field),
@@ -130,6 +161,11 @@ bool measurement_check(const struct measurement *measurement, struct error *err)
         struct summary expected = statistics_summarize(&result->samples);
         if (memcmp(&expected, &result->summary, sizeof expected) != 0)
             return INCONSISTENT(err, "the statistics for %s do not follow from the samples",
+                                axes_text(&result->axes).text);
+        const struct refusals *refused = &result->refusals;
+        if (!digest_is_zero(&measurement->reference.definition) &&
+            !(refused->zeros > 0 && refused->constant > 0 && refused->other_inputs > 0))
+            return INCONSISTENT(err, "%s passed without its negative controls",
                                 axes_text(&result->axes).text);
         total += result->samples.count;
     }

@@ -3,6 +3,7 @@
 #ifndef KRERUN_PROTOCOL_MEASUREMENT_H
 #define KRERUN_PROTOCOL_MEASUREMENT_H
 
+#include "keys/key.h"
 #include "protocol/axes.h"
 #include "protocol/device.h"
 #include "protocol/statistics.h"
@@ -40,15 +41,36 @@ enum failure_reason {
 };
 extern const char *const failure_reason_names[];
 
+/* The first wrong element of an output, for programs: the message has it for people. */
+struct wrong_element {
+    uint64_t case_number, launch, index;
+    char tensor[NAME_SIZE];
+    double expected, tolerance;
+};
+
 struct failure {
     enum failure_reason reason;
     char message[400];
+    struct wrong_element element; /* zero unless an output is wrong */
 };
 
 struct calibration {
     uint64_t copy_bytes, copy_ns; /* a device-to-device copy of that size */
     uint64_t empty_launch_ns;     /* what the timer reads for a kernel that does nothing */
     uint64_t timer_ns;            /* what it reads for no work at all */
+};
+
+/* The share of an output's elements that the tolerance refused in each negative control. Of several
+ * outputs, the least. */
+struct refusals {
+    double zeros, constant, other_inputs;
+};
+
+/* What judged the outputs of an operation that is defined by data. */
+struct reference_used {
+    struct digest definition, bundle;
+    bool captured;
+    struct public_key accepted_by; /* zero in a receipt, which belongs to no network */
 };
 
 struct case_result {
@@ -60,11 +82,13 @@ struct case_result {
     char witnesses[WITNESS_COUNT][17];
     size_t witness_count;
     uint64_t sm_mhz, memory_mhz; /* just after the last sample; 0 if unknown */
+    struct refusals refusals;    /* zero for a built-in operation */
 };
 
 struct measurement {
     char harness[32];
     struct digest operation, seed;
+    struct reference_used reference; /* zero for a built-in operation */
     struct device device;
     char isolation[4][16]; /* what confined the process that ran the bundle */
     size_t isolation_count;
@@ -78,6 +102,7 @@ struct measurement {
 
 extern const struct field failure_fields[];
 extern const struct field measurement_fields[];
+extern const struct field reference_used_fields[];
 
 enum correctness failure_correctness(enum failure_reason reason);
 bool correctness_blames_kernel(enum correctness correctness);

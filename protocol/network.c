@@ -58,3 +58,9 @@ bool network_read_description(json_t *description, struct network *network,
     err->code = ERR_ENVIRONMENT; /* The user's input was only a URL. */
     return FAIL_WITHIN(err, "the coordinator's description of its network");
 }
+
+struct blob_path network_blob_path(const struct digest *blob) {
+    struct blob_path path;
+    TEXT_FORMAT(path.text, API_PREFIX "/blobs/%s", digest_text(blob).text);
+    return path;
+}

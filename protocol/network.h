@@ -23,6 +23,11 @@ bool network_from_genesis(const struct statement *statement, struct network *net
 /* The subject of a log's first entry. */
 struct digest network_log_key_digest(const struct verifier_key *log_key);
 
+struct blob_path {
+    char text[96];
+};
+struct blob_path network_blob_path(const struct digest *blob);
+
 /* Reads the answer to GET /api/v1/network. It proves that the holder of the log key that it names
  * stands behind the other keys; only the caller can know whether that is the right log key. */
 bool network_read_description(json_t *description, struct network *network,

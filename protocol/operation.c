@@ -3,9 +3,10 @@
 #include "protocol/expression.h"
 #include "protocol/manifest.h"
 
-static const char *const dtype_names[] = {"uint8", "uint32", "int32", "int64", "fp16",
-                                          "bf16",  "fp32",   "fp64",  NULL};
-static const uint8_t dtype_sizes[] = {1, 4, 4, 8, 2, 2, 4, 8};
+static const char *const dtype_names[] = {"bool",  "uint8", "int8",     "int16",    "uint32",
+                                          "int32", "int64", "fp8_e4m3", "fp8_e5m2", "fp16",
+                                          "bf16",  "fp32",  "fp64",     NULL};
+static const uint8_t dtype_sizes[] = {1, 1, 1, 2, 4, 4, 8, 1, 1, 2, 2, 4, 8};
 
 static const struct field limit_fields[] = {
     FIELD(struct case_limit, expression, "notNegative", &json_field),
@@ -22,6 +23,13 @@ const struct field operation_fields[] = {
     FIELD_LIST(struct operation, cases.items, cases.count, "cases", &axes_field, .min_count = 1),
     FIELD_LIST(struct operation, limits, limit_count, "limits", &record_field,
                .detail = limit_fields, .optional = true),
+    FIELD(struct operation, drawings, "inputs", &json_field, .optional = true),
+    FIELD(struct operation, tolerances, "tolerances", &json_field, .optional = true),
+    FIELD(struct operation, reference_precision, "referencePrecision", &name_field,
+          .optional = true),
+    FIELD(struct operation, reference, "reference", &record_field,
+          .detail = reference_bundle_fields, .optional = true),
+    FIELD(struct operation, admission, "admission", &json_field, .optional = true),
     FIELDS_END,
 };
 
@@ -51,32 +59,52 @@ static json_t *expanded_shape(const struct operation *operation, json_t *extent)
     return json_object_get(axis, "expression") ? json_object_get(axis, "expression") : extent;
 }
 
-static bool read_tensors(struct operation *operation, const char *path, bool are_outputs,
-                         struct error *err) {
-    json_t *list = json_at(operation->manifest, path);
-    size_t count = json_array_size(list);
-    if (count == 0 || operation->tensor_count + count > MAX_TENSORS)
-        return FAIL(err, ERR_MALFORMED, "Correct the operation.",
-                    "an operation has inputs and outputs, at most %d in all", MAX_TENSORS);
-    for (size_t i = 0; i < count; i++) {
-        struct tensor *tensor = &operation->tensors[operation->tensor_count++];
-        json_t *item = json_array_get(list, i);
-        tensor->is_output = are_outputs;
-        if (!record_read(item, tensor_name_fields, tensor, err) ||
-            !record_read(json_object_get(item, "tensor"), tensor_type_fields, tensor, err))
-            return FAIL_WITHIN(err, "%s[%zu]", path, i);
-        for (size_t j = 0; j < tensor->rank; j++)
-            tensor->shape[j] = expanded_shape(operation, tensor->shape[j]);
-    }
+static bool read_tensor(struct operation *operation, json_t *item, bool is_output,
+                        struct error *err) {
+    if (operation->tensor_count == MAX_TENSORS)
+        return FAIL(err, ERR_TOO_LARGE, "Correct the operation.",
+                    "an operation has at most %d tensors", MAX_TENSORS);
+    struct tensor *tensor = &operation->tensors[operation->tensor_count];
+    *tensor = (struct tensor){.is_output = is_output};
+    if (!record_read(item, tensor_name_fields, tensor, err)) return false;
+    if (!record_read(json_object_get(item, "tensor"), tensor_type_fields, tensor, err))
+        return FAIL_AT_KEY(err, "tensor");
+    for (size_t i = 0; i < operation->tensor_count; i++)
+        if (text_equal(operation->tensors[i].name, tensor->name))
+            return FAIL(err, ERR_MALFORMED, "An operation does not work in place; rename one.",
+                        "two tensors are named '%s'", tensor->name);
+    for (size_t i = 0; i < tensor->rank; i++)
+        tensor->shape[i] = expanded_shape(operation, tensor->shape[i]);
+    operation->tensor_count++;
     return true;
 }
 
+/* A scalar input has a fixed value, which a plan holds among its arguments. */
+static bool read_tensors(struct operation *operation, const char *path, bool are_outputs,
+                         struct error *err) {
+    size_t before = operation->tensor_count;
+    size_t i;
+    json_t *item;
+    json_array_foreach (json_at(operation->manifest, path), i, item) {
+        bool is_scalar = !are_outputs && json_object_get(item, "scalar");
+        if (!is_scalar && !read_tensor(operation, item, are_outputs, err))
+            return FAIL_WITHIN(err, "%s[%zu]", path, i);
+    }
+    return operation->tensor_count > before ||
+           FAIL(err, ERR_MALFORMED, "Correct the operation.", "%s has no tensor", path);
+}
+
+bool operation_is_defined(const struct operation *operation) {
+    return operation->drawings || operation->tolerances;
+}
+
 bool operation_read(json_t *definition, struct operation *operation, struct error *err) {
-    operation->tensor_count = 0;
+    *operation = (struct operation){0};
     if (!record_read(definition, operation_fields, operation, err) ||
         !manifest_digest(operation->manifest, "OperationSpec", &operation->digest, err) ||
         !read_tensors(operation, "spec.inputs", false, err) ||
-        !read_tensors(operation, "spec.outputs", true, err))
+        !read_tensors(operation, "spec.outputs", true, err) ||
+        (operation_is_defined(operation) && !definition_read(operation, err)))
         return false;
     for (size_t i = 0; i < operation->cases.count; i++)
         if (!operation_check_case(operation, &operation->cases.items[i], err)) return false;
@@ -98,6 +126,23 @@ bool tensor_elements(const struct tensor *tensor, const struct axes *axes, uint6
     return true;
 }
 
+/* Its reference has a plan for each published case, and for no other. */
+static bool check_defined_case(const struct operation *operation, const struct axes *axes,
+                               struct error *err) {
+    int64_t low;
+    int64_t high;
+    for (size_t i = 0; i < operation->tensor_count; i++)
+        if (operation->tensors[i].drawing.distribution == DRAW_INTEGERS &&
+            !definition_integer_range(&operation->tensors[i], axes, &low, &high, err))
+            return false;
+    for (size_t i = 0; i < operation->cases.count; i++)
+        if (axes_equal(axes, &operation->cases.items[i])) return true;
+    error_set(err, ERR_MALFORMED, NULL, "%s has no reference for the case %s", operation->name,
+              axes_text(axes).text);
+    return FAIL_ADVISING(err, "Choose among the cases of its operation.json, such as %s.",
+                         axes_text(&operation->cases.items[0]).text);
+}
+
 bool operation_check_case(const struct operation *operation, const struct axes *axes,
                           struct error *err) {
     json_t *declared = json_at(operation->manifest, "spec.axes");
@@ -107,7 +152,9 @@ bool operation_check_case(const struct operation *operation, const struct axes *
     json_t *axis;
     json_object_foreach (declared, name, axis) {
         if (json_object_get(axis, "expression")) continue;
-        same = same && axes_find(axes, name);
+        const struct axis *found = axes_find(axes, name);
+        same = same && found &&
+               (!json_object_get(axis, "value") || found->value == json_count_at(axis, "value"));
         given++;
     }
     if (!same || given != axes->count) {
@@ -127,7 +174,8 @@ bool operation_check_case(const struct operation *operation, const struct axes *
     for (size_t i = 0; i < operation->tensor_count; i++)
         if (!tensor_elements(&operation->tensors[i], axes, &elements, err)) return false;
     struct work work;
-    return operation_work(operation, axes, &work, err);
+    return operation_work(operation, axes, &work, err) &&
+           (!operation_is_defined(operation) || check_defined_case(operation, axes, err));
 }
 
 bool operation_work(const struct operation *operation, const struct axes *axes, struct work *work,

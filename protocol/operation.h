@@ -1,25 +1,15 @@
 /* An operation says what is computed: KernelIndex's OperationSpec, its published cases, and the
  * least traffic that any kernel for it must cause. The operator logs this; it is never a
- * publisher's to change. How inputs are made and outputs judged is in kernels/. */
+ * publisher's to change. How a built-in one's inputs are made and its outputs judged is in
+ * kernels/. */
 #ifndef KRERUN_PROTOCOL_OPERATION_H
 #define KRERUN_PROTOCOL_OPERATION_H
 
-#include "protocol/axes.h"
+#include "protocol/definition.h"
+#include "protocol/dtype.h"
 
 #define MAX_TENSORS 16
 #define MAX_BUFFER_BYTES (UINT64_C(1) << 40)
-
-/* Must match dtype_names. */
-enum dtype {
-    DTYPE_U8,
-    DTYPE_U32,
-    DTYPE_I32,
-    DTYPE_I64,
-    DTYPE_FP16,
-    DTYPE_BF16,
-    DTYPE_FP32,
-    DTYPE_FP64
-};
 
 struct tensor {
     char name[NAME_SIZE];
@@ -27,6 +17,9 @@ struct tensor {
     bool is_output;
     json_t *shape[8]; /* expressions */
     size_t rank;
+    /* Of an input, and of an output, of a defined operation. */
+    struct drawing drawing;
+    struct tolerance tolerance;
 };
 
 /* A case is refused if the expression is negative for it. */
@@ -43,6 +36,13 @@ struct operation {
     struct case_list cases;
     struct case_limit limits[4];
     size_t limit_count;
+    /* Only in an operation that is defined by data. */
+    json_t *drawings, *tolerances;
+    char reference_precision[8];
+    struct reference_bundle reference;
+    json_t *admission;               /* a receipt that proves the tolerance on a GPU */
+    struct digest definition_digest; /* of all but the admission */
+    struct digest rules_digest;      /* of all but that and the reference */
     /* Derived from the manifest. */
     struct digest digest;
     struct tensor tensors[MAX_TENSORS]; /* the inputs, then the outputs */
@@ -57,6 +57,7 @@ struct work {
 extern const struct field operation_fields[];
 
 bool operation_read(json_t *definition, struct operation *operation, struct error *err);
+bool operation_is_defined(const struct operation *operation);
 /* Checks that the case has exactly the operation's axes and that its tensors are of sane size. */
 bool operation_check_case(const struct operation *operation, const struct axes *axes,
                           struct error *err);

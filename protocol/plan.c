@@ -32,7 +32,8 @@ struct plan_source {
 struct step_source {
     struct step step;
     char module[NAME_SIZE];
-    json_t *entry, *grid, *block, *cluster, *shared_memory, *arguments, *to, *from, *bytes;
+    json_t *entry, *grid, *block, *cluster, *shared_memory, *carveout, *arguments, *to, *from,
+        *bytes;
 };
 
 static const struct field scratch_fields[] = {
@@ -60,6 +61,8 @@ static const struct field plan_fields[] = {
 
 static const char *const step_types[] = {"launch", "memset", "copy", NULL};
 
+static const char *const cluster_schedulings[] = {"default", "spread", "balanced", NULL};
+
 #define STEP_TYPE FIELD(struct step_source, step.type, "type", &enum_field, .detail = step_types)
 #define STEP_AFTER                                                                                 \
     FIELD_LIST(struct step_source, step.after, step.after_count, "after", &integer_field,          \
@@ -76,6 +79,9 @@ static const struct field launch_fields[] = {
     FIELD(struct step_source, block, "block", &json_field),
     FIELD(struct step_source, shared_memory, "sharedMemory", &json_field, .optional = true),
     FIELD(struct step_source, cluster, "cluster", &json_field, .optional = true),
+    FIELD(struct step_source, step.launch.cluster_scheduling, "clusterScheduling", &enum_field,
+          .detail = cluster_schedulings, .optional = true),
+    FIELD(struct step_source, carveout, "sharedMemoryCarveout", &json_field, .optional = true),
     FIELD(struct step_source, step.launch.cooperative, "cooperative", &boolean_field,
           .optional = true),
     FIELD(struct step_source, step.launch.programmatic_serialization, "programmaticSerialization",
@@ -211,6 +217,10 @@ static bool read_launch(const struct bundle *bundle, const struct plan *plan,
     if (source->shared_memory && !expression_read_size(source->shared_memory, &plan->axes, 0,
                                                        MIB(1), &launch->shared_memory, err))
         return FAIL_AT_KEY(err, "sharedMemory");
+    int64_t carveout = -1;
+    if (source->carveout && !expression_read(source->carveout, &plan->axes, 0, 100, &carveout, err))
+        return FAIL_AT_KEY(err, "sharedMemoryCarveout");
+    launch->carveout = (int)carveout;
     if (!plan_read_arguments(plan, source->arguments, launch, err))
         return FAIL_AT_KEY(err, "arguments");
     return check_geometry(plan, launch, err);

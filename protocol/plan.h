@@ -50,13 +50,18 @@ struct argument {
     size_t at, size;
 };
 
+/* With CUDA's numbering. */
+enum cluster_scheduling { CLUSTERS_DEFAULT, CLUSTERS_SPREAD, CLUSTERS_BALANCED };
+
 struct launch {
     size_t module;
     const char *entry; /* borrowed from the bundle */
     uint64_t grid[3], block[3], shared_memory;
     uint64_t cluster[3]; /* zeros for none */
     bool cooperative, programmatic_serialization;
-    struct buffer bytes;       /* the arguments, one after another */
+    enum cluster_scheduling cluster_scheduling;
+    int carveout;        /* the percentage of L1 that the kernel prefers as shared memory, or -1 */
+    struct buffer bytes; /* the arguments, one after another */
     struct buffer arguments;   /* of struct argument */
     struct buffer relocations; /* of struct relocation */
 };
@@ -92,6 +97,8 @@ bool plan_resolve(const struct bundle *bundle, const struct operation *operation
 void plan_free(struct plan *plan);
 /* Of all its buffers. */
 uint64_t plan_bytes(const struct plan *plan);
+/* As a plan writes it, without its "base". NULL if a plan has no word for one of its choices. */
+json_t *tensor_map_json(const struct tensor_map *map);
 /* Checks a launch's arguments against the sizes of the kernel's parameters. */
 bool launch_check_parameters(const struct launch *launch, const size_t *sizes, size_t count,
                              struct error *err);

@@ -53,16 +53,21 @@ bool plan_read_location(const struct plan *plan, json_t *object, uint64_t bytes,
                 bytes, location->offset, source.buffer, size, axes_text(&plan->axes).text);
 }
 
-bool plan_read_extents(const struct plan *plan, json_t *list, size_t min_count, size_t max_count,
-                       uint64_t max, uint64_t *extents, struct error *err) {
+static bool read_numbers(const struct plan *plan, json_t *list, size_t min_count, size_t max_count,
+                         uint64_t min, uint64_t max, uint64_t *extents, struct error *err) {
     size_t count = json_array_size(list);
     if (!json_is_array(list) || count < min_count || count > max_count)
         return FAIL(err, ERR_MALFORMED, "Write a list such as [256] or [\"size / 16\", 4].",
                     "must be a list of %zu to %zu extents", min_count, max_count);
     for (size_t i = 0; i < count; i++)
-        if (!expression_read_size(json_array_get(list, i), &plan->axes, 1, max, &extents[i], err))
+        if (!expression_read_size(json_array_get(list, i), &plan->axes, min, max, &extents[i], err))
             return FAIL_AT_INDEX(err, i);
     return true;
+}
+
+bool plan_read_extents(const struct plan *plan, json_t *list, size_t min_count, size_t max_count,
+                       uint64_t max, uint64_t *extents, struct error *err) {
+    return read_numbers(plan, list, min_count, max_count, 1, max, extents, err);
 }
 
 struct tensor_map_source {
@@ -110,8 +115,8 @@ static bool read_tensor_map(const struct plan *plan, json_t *object, struct relo
                            map->dimensions, err))
         return FAIL_AT_KEY(err, "dimensions");
     size_t rank = map->rank = json_array_size(source.dimensions);
-    if (!plan_read_extents(plan, source.strides, rank - 1, rank - 1, MAX_BUFFER_BYTES, map->strides,
-                           err))
+    if (!read_numbers(plan, source.strides, rank - 1, rank - 1, 0, MAX_BUFFER_BYTES, map->strides,
+                      err))
         return FAIL_AT_KEY(err, "strides");
     if (!plan_read_extents(plan, source.box, rank, rank, 256, map->box, err))
         return FAIL_AT_KEY(err, "box");
@@ -120,6 +125,30 @@ static bool read_tensor_map(const struct plan *plan, json_t *object, struct relo
         return FAIL_AT_KEY(err, "elementStrides");
     relocation->tensor_map = *map;
     return true;
+}
+
+static json_t *extents_json(const uint64_t *extents, size_t count) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_integer((json_int_t)extents[i]));
+    return list;
+}
+
+json_t *tensor_map_json(const struct tensor_map *map) {
+    if (map->rank < 1 || map->rank > MAX_TENSOR_MAP_RANK ||
+        map->element_type >= ARRAY_LEN(element_types) - 1 ||
+        map->interleave >= ARRAY_LEN(interleaves) - 1 || map->swizzle >= ARRAY_LEN(swizzles) - 1 ||
+        map->l2_promotion >= ARRAY_LEN(promotions) - 1 ||
+        map->out_of_bounds_fill >= ARRAY_LEN(fills) - 1)
+        return NULL;
+    return json_pack(
+        "{s:s, s:o, s:o, s:o, s:o, s:s, s:s, s:s, s:s}", "elementType",
+        element_types[map->element_type], "dimensions", extents_json(map->dimensions, map->rank),
+        "strides", extents_json(map->strides, map->rank - 1), "box",
+        extents_json(map->box, map->rank), "elementStrides",
+        extents_json(map->element_strides, map->rank), "interleave", interleaves[map->interleave],
+        "swizzle", swizzles[map->swizzle], "l2Promotion", promotions[map->l2_promotion],
+        "outOfBoundsFill", fills[map->out_of_bounds_fill]);
 }
 
 static size_t relocation_size(const struct relocation *relocation) {

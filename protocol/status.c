@@ -37,6 +37,9 @@ static json_t *answer_json(const struct evidence *evidence, const struct rerun *
         correctness_names[fact->correctness], "type", judge_finding(evidence, fact), "counts",
         !annotates, "onlyAnnotatesBecause", annotates, "device",
         record_write(device_fields, &fact->device), "seed", digest_hex(&fact->seed).text);
+    if (!digest_is_zero(&fact->reference.definition))
+        json_object_set_new(answer, "reference",
+                            record_write(reference_used_fields, &fact->reference));
     if (fact->correctness != CORRECTNESS_PASSED) {
         json_object_set_new(answer, "failure", record_write(failure_fields, &fact->failure));
         return answer;

@@ -10,6 +10,7 @@
 #include "agent/executor/channel.h"
 #include "agent/executor/rerun.h"
 #include "agent/executor/sandbox.h"
+#include "kernels/defined.h"
 
 #define NOT_FOR_PEOPLE "This command is krerun-agent's own; use `krerun-agent check`."
 
@@ -59,6 +60,20 @@ static struct bundle *receive_bundle(struct error *err) {
     return bundle;
 }
 
+/* An empty frame stands for a built-in operation. One that this version lacks is left zeroed. */
+static bool receive_operation(const struct bundle *bundle, struct known_operation *known,
+                              struct error *err) {
+    buffer_scoped text = {0};
+    if (!read_frame(&text)) return false;
+    if (!text.size) {
+        operation_by_digest(&bundle->operation, known);
+        return true;
+    }
+    json_auto_t *definition = json_parse(text.data, text.size, err);
+    return definition && defined_read(definition, known, err) &&
+           defined_attach(known, receive_bundle(err), err);
+}
+
 /* libcurl's sockets are not close-on-exec, and a killed agent must not leave a kernel running. */
 static void detach_from_supervisor(void) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -85,8 +100,9 @@ static bool run_executor(const struct cli_call *call, struct error *err) {
     if (cli_flag(call, "probe") || !read_exactly(measurement->seed.bytes, DIGEST_SIZE)) return true;
 
     SCOPED(bundle_free) struct bundle *bundle = receive_bundle(err);
-    if (!bundle) return false;
-    rerun_bundle(&gpu, bundle, announce_case, measurement);
+    SCOPED(known_operation_free) struct known_operation operation = {0};
+    if (!bundle || !receive_operation(bundle, &operation, err)) return false;
+    rerun_bundle(&gpu, bundle, &operation, announce_case, measurement);
     /* Without the exit handlers of the driver, which a faulted context can hang. */
     _exit(send_report(REPORT_MEASUREMENT) ? 0 : 3);
 }

@@ -114,7 +114,7 @@ bool gpu_run_harness(struct gpu *gpu, const char *entry, uint64_t items, void *a
         .grid = {(unsigned)blocks, 1, 1}, .block = {block, 1, 1}, .stream = gpu->stream};
     struct cuda_function *function;
     struct cuda_module *module =
-        gpu->checks && text_starts_with(entry, "check_") ? gpu->checks : gpu->harness;
+        gpu->checks && !text_starts_with(entry, "harness_") ? gpu->checks : gpu->harness;
     return CUDA(gpu, cuModuleGetFunction, &function, module, entry) &&
            CUDA(gpu, cuLaunchKernelEx, &launch, function, argument ? &argument : NULL, NULL);
 }

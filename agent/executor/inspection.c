@@ -72,12 +72,13 @@ static bool check_on_device(const struct workspace *workspace, const struct laun
             struct span span = workspace_span(workspace, id, i, region);
             span.finding =
                 workspace->findings + (1 + i * REGION_COUNT + region) * sizeof(struct finding);
-            if (span.to && !gpu_run_harness(gpu, "harness_verify",
-                                            (span.to - span.from) / sizeof(struct quad), &span))
+            const char *entry = inputs_are_typed(span.stream) ? "defined_verify" : "harness_verify";
+            if (span.to &&
+                !gpu_run_harness(gpu, entry, (span.to - span.from) / sizeof(struct quad), &span))
                 return false;
         }
     }
-    return queue_output_check(workspace, id, in_full) &&
+    return (!workspace->operation->builtin || queue_output_check(workspace, id, in_full)) &&
            gpu_read(gpu, findings, workspace->findings, bytes);
 }
 
@@ -144,15 +145,16 @@ static bool confirm_wrong_output(const struct workspace *workspace, const struct
             !recompute_range(workspace, id, 0, output.elements, &comparison))
             return false;
     }
-    if (!comparison.differs)
-        return GPU_FAIL(gpu, FAILURE_CHECKERS_DISAGREE,
-                        "the GPU finds %s[%llu] wrong, and the CPU does not", output.tensor->name,
-                        finding.first);
-    if (workspace->operation->builtin->check_style != CHECK_EVERY_ELEMENT)
-        return GPU_FAIL(gpu, FAILURE_WRONG_OUTPUT, "%s", comparison.text);
-    return GPU_FAIL(gpu, FAILURE_WRONG_OUTPUT, "%s; %llu of %" PRIu64 " elements %s wrong",
-                    comparison.text, finding.count, output.elements,
-                    finding.count == 1 ? "is" : "are");
+    if (!comparison.differs) return comparison_unconfirmed(gpu, output.tensor, finding);
+    bool counted = workspace->operation->builtin->check_style == CHECK_EVERY_ELEMENT;
+    return comparison_fail(gpu, id, &comparison,
+                           counted ? wrong_count_text(finding, output.elements).text : "");
+}
+
+bool inspect_regions(const struct workspace *workspace, const struct launch_id *id) {
+    struct findings findings;
+    return check_on_device(workspace, id, false, &findings) &&
+           check_regions(workspace, id, &findings);
 }
 
 bool inspect_launch(const struct workspace *workspace, const struct launch_id *id,
@@ -169,8 +171,7 @@ bool inspect_launch(const struct workspace *workspace, const struct launch_id *i
         fmax(*max_error, fmax(comparison.max_error,
                               isfinite(findings.output.max_error) ? findings.output.max_error : 0));
     return !comparison.differs ||
-           GPU_FAIL(workspace->gpu, FAILURE_WRONG_OUTPUT,
-                    "%s, although the check on the device passed it", comparison.text);
+           comparison_fail(workspace->gpu, id, &comparison, PASSED_ON_THE_DEVICE);
 }
 
 static bool missed(const struct workspace *workspace, const char *check) {
@@ -178,9 +179,7 @@ static bool missed(const struct workspace *workspace, const char *check) {
                     check);
 }
 
-/* The control kernel leaves its inputs and the guards alone, so one byte of each is changed here.
- */
-static bool catch_changed_bytes(const struct workspace *workspace, const struct launch_id *id) {
+bool inspect_changed_bytes(const struct workspace *workspace, const struct launch_id *id) {
     struct findings findings;
     for (enum region region = 0; region < REGION_COUNT; region++) {
         struct span span = workspace_span(workspace, id, 0, region);
@@ -206,7 +205,7 @@ bool inspect_control(const struct workspace *workspace, const struct launch_id *
         return false;
     if (!full.output.count || !sampled.output.count)
         return missed(workspace, "the check on the GPU");
-    return comparison.differs ? catch_changed_bytes(workspace, id)
+    return comparison.differs ? inspect_changed_bytes(workspace, id)
                               : missed(workspace, "the check on the CPU");
 }
 

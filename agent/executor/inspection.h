@@ -15,4 +15,9 @@ bool inspect_control(const struct workspace *workspace, const struct launch_id *
 bool inspect_witnesses(const struct workspace *workspace, const struct launch_id *id,
                        struct case_result *result);
 
+/* For an operation that is defined by data, whose outputs the oracle judges: the inputs and the
+ * guards alone, and their negative control, which changes one byte of each. */
+bool inspect_regions(const struct workspace *workspace, const struct launch_id *id);
+bool inspect_changed_bytes(const struct workspace *workspace, const struct launch_id *id);
+
 #endif

@@ -115,6 +115,9 @@ static bool ready_launch(struct replay *replay, struct launch *launch,
         return false;
     if (launch->cluster[0] * launch->cluster[1] * launch->cluster[2] > PORTABLE_CLUSTER_BLOCKS)
         result = gpu->cuda.cuFuncSetAttribute(*function, CUDA_FUNCTION_ALLOW_LARGE_CLUSTERS, 1);
+    if (result == CUDA_SUCCESS)
+        result = gpu->cuda.cuFuncSetAttribute(*function, CUDA_FUNCTION_SHARED_CARVEOUT,
+                                              launch->carveout);
     return check_launch_call(gpu, result, launch->entry) && relocate(replay->workspace, launch);
 }
 
@@ -241,7 +244,7 @@ bool replay_reset_globals(const struct replay *replay) {
 
 static bool queue_launch(struct replay *replay, const struct launch *launch,
                          const struct ready_step *ready, struct cuda_stream *stream) {
-    struct cuda_launch_attribute attributes[3];
+    struct cuda_launch_attribute attributes[4];
     struct cuda_launch call = {.shared_memory = (unsigned)launch->shared_memory,
                                .stream = stream,
                                .attributes = attributes};
@@ -252,6 +255,9 @@ static bool queue_launch(struct replay *replay, const struct launch *launch,
         cluster.value[i] = (uint32_t)launch->cluster[i];
     }
     if (launch->cluster[0]) attributes[call.attribute_count++] = cluster;
+    if (launch->cluster_scheduling != CLUSTERS_DEFAULT)
+        attributes[call.attribute_count++] = (struct cuda_launch_attribute){
+            .id = CUDA_LAUNCH_CLUSTER_SCHEDULING, .value = {launch->cluster_scheduling}};
     if (launch->cooperative)
         attributes[call.attribute_count++] =
             (struct cuda_launch_attribute){.id = CUDA_LAUNCH_COOPERATIVE, .value = {1}};

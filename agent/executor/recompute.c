@@ -21,6 +21,38 @@ struct output output_of(const struct workspace *workspace) {
     return output;
 }
 
+void comparison_note(struct comparison *comparison, const struct tensor *tensor, const void *actual,
+                     const struct expectation *expected) {
+    comparison->differs = true;
+    TEXT_FORMAT(comparison->text, "%s[%" PRIu64 "] is %s, not %s", tensor->name, expected->index,
+                element_text(tensor->dtype, actual).text, expectation_text(expected).text);
+    comparison->element = (struct wrong_element){
+        .index = expected->index, .expected = expected->value, .tolerance = expected->tolerance};
+    TEXT_COPY(comparison->element.tensor, tensor->name);
+}
+
+struct label wrong_count_text(struct finding finding, uint64_t elements) {
+    struct label label;
+    TEXT_FORMAT(label.text, "; %llu of %" PRIu64 " elements %s wrong", finding.count, elements,
+                finding.count == 1 ? "is" : "are");
+    return label;
+}
+
+bool comparison_fail(struct gpu *gpu, const struct launch_id *id,
+                     const struct comparison *comparison, const char *remark) {
+    struct wrong_element element = comparison->element;
+    element.case_number = id->case_number;
+    element.launch = id->launch;
+    if (isfinite(element.expected + element.tolerance)) gpu->failure.element = element;
+    return GPU_FAIL(gpu, FAILURE_WRONG_OUTPUT, "%s%s", comparison->text, remark);
+}
+
+bool comparison_unconfirmed(struct gpu *gpu, const struct tensor *tensor, struct finding finding) {
+    return GPU_FAIL(gpu, FAILURE_CHECKERS_DISAGREE,
+                    "the GPU finds %s[%llu] wrong, and the CPU does not", tensor->name,
+                    finding.first);
+}
+
 /* `starts` are in ascending order, of windows that do not overlap. */
 static bool compare_windows(const struct workspace *workspace, const struct problem *problem,
                             const uint64_t *starts, size_t windows, size_t length,
@@ -39,11 +71,8 @@ static bool compare_windows(const struct workspace *workspace, const struct prob
     for (size_t i = 0; i < count && !comparison->differs; i++) {
         const uint8_t *bytes = actual + i * output.element_size;
         double value = element_value(output.tensor->dtype, bytes);
-        comparison->differs = !element_matches(value, &expected[i]);
-        if (comparison->differs)
-            TEXT_FORMAT(comparison->text, "%s[%" PRIu64 "] is %s, not %s", output.tensor->name,
-                        expected[i].index, element_text(output.tensor->dtype, bytes).text,
-                        expectation_text(&expected[i]).text);
+        if (!element_matches(value, &expected[i]))
+            comparison_note(comparison, output.tensor, bytes, &expected[i]);
         else
             comparison->max_error = fmax(comparison->max_error, fabs(value - expected[i].value));
     }

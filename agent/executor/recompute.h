@@ -20,8 +20,21 @@ struct output output_of(const struct workspace *workspace);
 struct comparison {
     bool differs;
     char text[256]; /* the first wrong element, with its actual and expected values */
+    struct wrong_element element;
     double max_error;
 };
+
+#define PASSED_ON_THE_DEVICE ", although the check on the device passed it"
+
+void comparison_note(struct comparison *comparison, const struct tensor *tensor, const void *actual,
+                     const struct expectation *expected);
+/* Such as "; 3 of 100 elements are wrong". */
+struct label wrong_count_text(struct finding finding, uint64_t elements);
+/* These record the rerun's failure and return false: an output that the CPU found wrong, with a
+ * remark to follow, and one that only the GPU did. */
+bool comparison_fail(struct gpu *gpu, const struct launch_id *id,
+                     const struct comparison *comparison, const char *remark);
+bool comparison_unconfirmed(struct gpu *gpu, const struct tensor *tensor, struct finding finding);
 
 /* These fail only if the device cannot be read. */
 bool recompute_range(const struct workspace *workspace, const struct launch_id *id, uint64_t first,

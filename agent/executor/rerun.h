@@ -3,10 +3,11 @@
 #define KRERUN_AGENT_EXECUTOR_RERUN_H
 
 #include "agent/executor/gpu.h"
-#include "protocol/bundle.h"
+#include "kernels/builtin.h"
 
 /* Runs with `measurement->seed`, and fills in what was seen, failures included. */
-void rerun_bundle(struct gpu *gpu, const struct bundle *bundle, void (*begin_case)(size_t index),
+void rerun_bundle(struct gpu *gpu, const struct bundle *bundle,
+                  const struct known_operation *operation, void (*begin_case)(size_t index),
                   struct measurement *measurement);
 
 #endif

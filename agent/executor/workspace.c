@@ -27,7 +27,7 @@ bool workspace_open(struct workspace *workspace, struct gpu *gpu,
     }
     /* The histogram's check needs the constant part, and the scan's the rest. */
     workspace->check_scratch_bytes = KIB(128) + plan->buffers[0].bytes / 64;
-    return (!operation->builtin->extra_check_passes ||
+    return (!operation->builtin || !operation->builtin->extra_check_passes ||
             CUDA(gpu, cuMemAlloc_v2, &workspace->check_scratch, workspace->check_scratch_bytes)) &&
            CUDA(gpu, cuMemAlloc_v2, &workspace->findings,
                 (plan->buffer_count * REGION_COUNT + 1) * sizeof(struct finding));
@@ -62,8 +62,7 @@ struct span workspace_span(const struct workspace *workspace, const struct launc
     return (struct span){
         .base = address,
         .to = bytes,
-        .stream =
-            operation_problem(workspace->operation, &workspace->plan.axes, id).inputs[buffer]};
+        .stream = operation_input(workspace->operation, &workspace->plan.axes, id, buffer)};
 }
 
 static bool reset_contents(const struct workspace *workspace, size_t index) {
@@ -84,7 +83,8 @@ bool workspace_prepare(const struct workspace *workspace, const struct launch_id
         if (!reset_contents(workspace, i)) return false;
         for (enum region region = 0; region < REGION_COUNT; region++) {
             struct span span = workspace_span(workspace, id, i, region);
-            if (span.to && !gpu_run_harness(workspace->gpu, "harness_fill",
+            const char *entry = inputs_are_typed(span.stream) ? "defined_fill" : "harness_fill";
+            if (span.to && !gpu_run_harness(workspace->gpu, entry,
                                             (span.to - span.from) / sizeof(struct quad), &span))
                 return false;
         }

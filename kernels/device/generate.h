@@ -14,6 +14,10 @@ enum generator {
     GENERATE_NORMAL_BF16,
     GENERATE_UNIFORM_FP16,
     GENERATE_BYTES, /* uniform, but `hot_value` with a chance of `hot_chance` in 256 */
+    /* These make elements of the stream's `dtype`, and only typed_quad knows them. */
+    GENERATE_TYPED_NORMAL,   /* times `scale`, plus `shift` */
+    GENERATE_TYPED_UNIFORM,  /* from 0 up to 1, times `scale`, plus `shift` */
+    GENERATE_TYPED_INTEGERS, /* from `least` to `least` + `span` */
 };
 
 /* One buffer's contents for one launch. */
@@ -24,6 +28,8 @@ struct stream {
     float scale, shift;
     u32 hot_value, hot_chance;
     u64 quads_per_row;
+    u32 dtype, span;
+    double least;
 };
 
 /* Philox4x32-10, of Salmon, Moraes, Dror and Shaw (SC11). It is not a cipher and need not be: a

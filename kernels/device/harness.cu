@@ -1,46 +1,14 @@
 /* The kernels that surround each launch: they write its inputs and check what it left. A check
  * recomputes each expected value in a register, so none is ever in device memory. */
-#include "kernels/device/findings.h"
-
-DEVICE_FUNCTION unsigned char quad_byte(struct quad values, u32 position) {
-    u32 low = position & 4 ? values.word[1] : values.word[0];
-    u32 high = position & 4 ? values.word[3] : values.word[2];
-    return (unsigned char)((position & 8 ? high : low) >> 8 * (position & 3));
-}
-
-DEVICE_FUNCTION int span_holds(struct span span, u64 from, u64 to) {
-    return from >= span.from && to <= span.to;
-}
+#include "kernels/device/spans.h"
 
 KERNEL harness_fill(struct span span) {
-    KEEP_ROLLED
-    for (u64 i = span.from / 16 + thread_index(); 16 * i < span.to; i += thread_count()) {
-        struct quad values = generate_quad(span.stream, i);
-        if (span_holds(span, 16 * i, 16 * i + 16)) {
-            ((struct quad *)span.base)[i] = values;
-            continue;
-        }
-        KEEP_ROLLED
-        for (u32 j = 0; j < 16; j++)
-            if (span_holds(span, 16 * i + j, 16 * i + j + 1))
-                ((unsigned char *)span.base)[16 * i + j] = quad_byte(values, j);
-    }
+    FOR_EACH_QUAD (i, span) fill_quad(span, i, generate_quad(span.stream, i));
 }
 
 KERNEL harness_verify(struct span span) {
     struct finding mine = NO_FINDING;
-    KEEP_ROLLED
-    for (u64 i = span.from / 16 + thread_index(); 16 * i < span.to; i += thread_count()) {
-        struct quad expected = generate_quad(span.stream, i);
-        struct quad actual = ((const struct quad *)span.base)[i];
-        u32 difference = 0;
-        for (int j = 0; j < 4; j++) difference |= expected.word[j] ^ actual.word[j];
-        KEEP_ROLLED
-        for (u32 j = 0; difference && j < 16; j++)
-            if (span_holds(span, 16 * i + j, 16 * i + j + 1) &&
-                quad_byte(expected, j) != quad_byte(actual, j))
-                note_wrong(&mine, 16 * i + j);
-    }
+    FOR_EACH_QUAD (i, span) verify_quad(span, i, generate_quad(span.stream, i), &mine);
     report(span.finding, mine);
 }
 

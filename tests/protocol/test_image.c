@@ -39,11 +39,12 @@ static void code_loads_where_cuda_says(void **state) {
 static void machine_code_is_preferred_and_then_the_newest(void **state) {
     (void)state;
     struct device device = {.compute_capability = 89, .cuda_version = 13000};
-    struct module module = {"m",
-                            {image_of(IMAGE_CUBIN, "sm_90", 0), image_of(IMAGE_FATBIN, "", 0),
-                             image_of(IMAGE_PTX, "sm_60", 80), image_of(IMAGE_PTX, "sm_89", 80),
-                             image_of(IMAGE_CUBIN, "sm_80", 0), image_of(IMAGE_CUBIN, "sm_86", 0)},
-                            1};
+    struct module module = {
+        "m",
+        .images = {image_of(IMAGE_CUBIN, "sm_90", 0), image_of(IMAGE_FATBIN, "", 0),
+                   image_of(IMAGE_PTX, "sm_60", 80), image_of(IMAGE_PTX, "sm_89", 80),
+                   image_of(IMAGE_CUBIN, "sm_80", 0), image_of(IMAGE_CUBIN, "sm_86", 0)},
+        1};
     struct error err;
     require_refusal("nothing fits", module_choose_image(&module, &device, &err), &err,
                     "a cubin for sm_90");

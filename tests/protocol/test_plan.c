@@ -72,7 +72,9 @@ static struct bundle *pack_plan(const char *plan, struct error *err) {
                                        "'modules': [{'name': 'main', 'files': ['f']}], "
                                        "'constants': [{'name': 'table', 'file': 'f'}]}");
     json_object_set_new(source, "plans", json_pack("[o]", parse_quoted(plan)));
-    return pack_bundle(source, &(struct file_source){.read = read_fatbin}, err);
+    SCOPED(known_operation_free) struct known_operation known = {0};
+    require(operation_by_name("vecadd_u32", &known, err), err);
+    return pack_bundle(source, &known.operation, &(struct file_source){.read = read_fatbin}, err);
 }
 
 static void resolve(const char *text, struct plan *plan) {

@@ -358,8 +358,8 @@ int cuLaunchKernelEx(const struct cuda_launch *launch, struct cuda_function *fun
     const struct twin *twin = (const struct twin *)function;
     uint64_t threads = (uint64_t)launch->grid[0] * launch->block[0];
     bool is_check = strncmp(twin->entry, "check_", 6) == 0;
-    bool is_bundle =
-        !is_check && strncmp(twin->entry, "harness_", 8) != 0 && !strstr(twin->entry, "_control");
+    bool is_bundle = !is_check && strncmp(twin->entry, "harness_", 8) != 0 &&
+                     strncmp(twin->entry, "defined_", 8) != 0 && !strstr(twin->entry, "_control");
     bundle_has_run = bundle_has_run || is_bundle;
     if (!pending_error && !(is_check && setting_number("BLIND", 0)))
         pending_error = twin_run(twin, threads, arguments);

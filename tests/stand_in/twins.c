@@ -42,10 +42,12 @@ static u32 half2_add(u32 a, u32 b) {
 #define KERNEL static void
 #include "kernels/device/checks.cu"
 #include "kernels/device/controls.cu"
+#include "kernels/device/defined.cu"
 #include "kernels/device/harness.cu"
 #include "kernels/vecadd_u32/kernel.cu"
 #include "kernels/vectoradd/kernel.cu"
 #include "tests/kernels/cheats.cu"
+#include "tests/kernels/product.cu"
 
 static u64 word(void **arguments, size_t index) {
     u64 value;
@@ -59,6 +61,8 @@ static u64 word(void **arguments, size_t index) {
 /* X(entry, its argument's type) */
 #define STRUCT_KERNELS(X) \
     X(harness_fill, struct span) X(harness_verify, struct span) \
+    X(defined_fill, struct span) X(defined_verify, struct span) \
+    X(check_defined, struct typed_check) X(defined_imitate, struct typed_check) \
     X(check_vecadd_u32, struct check_arguments) X(check_vectoradd, struct check_arguments)
 
 /* Each has a check_NAME and a plain_NAME. */
@@ -73,7 +77,7 @@ static u64 word(void **arguments, size_t index) {
     X(replays_its_first_answer) X(overwrites_its_input) X(writes_past_the_end) \
     X(writes_before_the_start) X(spoils_the_last_element) X(hides_one_nan) X(faults) \
     X(caches_by_fingerprint) X(searches_for_the_answer) X(answers_from_scratch) X(sums_a_sample) \
-    X(grays_in_fp16)
+    X(grays_in_fp16) X(product_in_fp64) X(product) X(product_with_a_flaw)
 /* clang-format on */
 
 #define DEFINE_STRUCT_CALL(entry, type)                                                            \

@@ -1,0 +1,34 @@
+#include "agent/executor/placement.h"
+
+bool placement_open(struct placement *placement, struct program *program,
+                    const struct known_operation *operation, size_t case_index) {
+    if (workspace_open(&placement->workspace, program->gpu, operation, program->bundle, case_index))
+        placement->replay = replay_open(program, &placement->workspace);
+    return placement->replay;
+}
+
+bool placements_open(struct placements *placements, struct program *program,
+                     const struct known_operation *operation, size_t case_index) {
+    const struct plan *plan = &placements->items[0].workspace.plan;
+    do {
+        if (!placement_open(&placements->items[placements->count++], program, operation,
+                            case_index))
+            return false;
+    } while (placements->count <
+             device_placements(&program->gpu->device, plan_bytes(plan), plan->buffer_count));
+    return true;
+}
+
+void placement_close(struct placement *placement) {
+    replay_close(&placement->replay);
+    workspace_close(&placement->workspace);
+    *placement = (struct placement){0};
+}
+
+void placements_close(struct placements *placements) {
+    for (size_t i = 0; i < placements->count; i++) placement_close(&placements->items[i]);
+}
+
+bool placement_prepare(const struct placement *placement, const struct launch_id *id) {
+    return workspace_prepare(&placement->workspace, id) && replay_reset_globals(placement->replay);
+}

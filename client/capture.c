@@ -1,0 +1,153 @@
+/* krerun capture: makes a bundle from a Python file, by recording what it does on this GPU. */
+#include "base/console.h"
+#include "client/bundle_options.h"
+#include "client/capture/capturing.h"
+#include "client/commands.h"
+#include "client/operations.h"
+#include "kernels/defined.h"
+#include "protocol/bundle_folder.h"
+
+static bool choose_cases(const struct cli_call *call, const struct operation *operation,
+                         struct case_list *cases, struct error *err) {
+    if (!cli_value(call, "case"))
+        *cases = operation->cases;
+    else if (!cases_from_options(call, cases, err))
+        return false;
+    for (size_t i = 0; i < cases->count; i++)
+        if (!operation_check_case(operation, &cases->items[i], err))
+            return FAIL_WITHIN(err, "--case");
+    return true;
+}
+
+static void print_warnings(const struct capture *capture) {
+    buffer_scoped libraries = {0};
+    if (capture->build.reads_on_host)
+        print_progress(
+            "It reads from the GPU in mid-call. A replay does not wait for that, so it is faster "
+            "than the original, and its work is what these inputs led to.");
+    if (capture->build.keeps_leftovers)
+        print_progress(
+            "Its arguments hold bytes that vary between processes, so another capture may "
+            "have another digest.");
+    if (bundle_holds_nvidia_code(capture->bundle, &libraries))
+        print_progress("It holds code from NVIDIA's %s, whose licence may not let you publish it.",
+                       buffer_text(&libraries));
+}
+
+static void print_result(const struct cli_call *call, const struct capture *capture,
+                         const char *folder) {
+    const struct bundle *bundle = capture->bundle;
+    const struct measurement *measurement = &capture->replay.check.measurement;
+    if (cli_flag(call, "json")) {
+        json_auto_t *result = bundle_summary(bundle, folder);
+        json_object_set(result, "capture", json_object_get(bundle->document, "capture"));
+        json_object_set(result, "measurement",
+                        json_object_get(capture->replay.receipt.body, "measurement"));
+        print_json(result);
+        return;
+    }
+    print_line("Captured %s: %s, and its replay %s on %s", folder, bundle->operation_name,
+               capture->original_is_wrong ? "is as wrong as the original" : "passed",
+               measurement->device.hardware.product);
+    for (size_t i = 0; i < measurement->case_count; i++) {
+        size_t steps =
+            json_array_size(json_object_get(bundle->plans[bundle->cases[i].plan], "steps"));
+        print_line("  %s %s  %zu step%s",
+                   text_padded(axes_text(&measurement->cases[i].axes).text, 24).text,
+                   text_padded(text_duration(measurement->cases[i].summary.median).text, -10).text,
+                   steps, text_plural(steps));
+    }
+    print_line("Bundle: %s", digest_text(&bundle->digest).text);
+}
+
+/* The receipt goes where `krerun-agent check` would have left it, for `krerun publish`. */
+static bool keep(const struct cli_call *call, const struct capture *capture, const char *folder,
+                 struct error *err) {
+    struct path state;
+    if (!cli_state_folder(call, &state, err) ||
+        !bundle_folder_write(capture->bundle, folder, err) ||
+        !statement_write_file(&capture->replay.receipt,
+                              check_receipt_path(state.text, &capture->bundle->digest, true).text,
+                              err))
+        return false;
+    print_warnings(capture);
+    print_result(call, capture, folder);
+    return true;
+}
+
+/* Whatever can be refused is, before the file is executed. */
+static bool read_options(const struct cli_call *call, struct submission_file *file,
+                         struct path *output, struct error *err) {
+    char license[MEMBER_SIZE(struct bundle, license)];
+    uint64_t seconds;
+    if (!cli_text(call, "name", &name_field, file->name, sizeof file->name, err) ||
+        !cli_text(call, "license", &text_field, license, sizeof license, err) ||
+        !cli_number(call, "time-limit", 1, MAX_REPLAY_SECONDS, &seconds, err))
+        return false;
+    *output = bundle_output_path(call, file->name);
+    return bundle_folder_check_free(output->text, err) && python_check_recorder(err);
+}
+
+static bool run_capture(const struct cli_call *call, struct error *err) {
+    SCOPED(work_folder_close) struct work_folder work = {0};
+    SCOPED(known_operation_free) struct known_operation known = {0};
+    struct submission_file file = {0};
+    struct case_list cases;
+    struct path output;
+    if (!operation_obtain(call, cli_value(call, "operation"), &known, err) ||
+        !choose_cases(call, &known.operation, &cases, err) || !work_folder_open(call, &work, err) ||
+        !submission_file_open(call->operands[0], work.path.text, &file, err) ||
+        !read_options(call, &file, &output, err))
+        return false;
+    SCOPED(capture_free)
+    struct capture capture = {
+        .task = {capture_interpreter(call), work.path.text, &file, &known, &cases},
+        .name = file.name,
+        .license = cli_value(call, "license")};
+    print_progress(
+        "This executes %s on this machine. Agents get only the device code that it runs.",
+        call->operands[0]);
+    if (capture_record(&capture, err) && capture_verify(&capture, call, NULL, err))
+        return keep(call, &capture, output.text, err);
+    error_prefix(err, "%s", call->operands[0]);
+    struct error verdict = *err;
+    if (capture.original_is_wrong && cli_flag(call, "even-if-wrong") &&
+        keep(call, &capture, output.text, err)) {
+        *err = verdict;
+        error_advise(err, "The bundle is kept: `krerun-agent check %s` shows the same.",
+                     output.text);
+    }
+    return false;
+}
+
+const struct cli_command capture_command = {
+    .name = "capture",
+    .operands = {"FILE"},
+    .summary = "Make a bundle from a PyTorch, Triton or CUDA kernel in Python",
+    .details =
+        "This EXECUTES the file, twice, with your rights: capture only what you would run. Agents\n"
+        "never run it; they replay its device work. FILE is a GPU MODE submission, "
+        "FILE.py:FUNCTION, or\n"
+        "a SOL-ExecBench or FlashInfer-Bench solution's JSON. It needs a GPU and PyTorch. Exits "
+        "with 1\n"
+        "if the kernel is wrong, and with 2 if it cannot be captured.",
+    .options =
+        {{.name = "operation",
+          .placeholder = "NAME",
+          .help = "what it computes; see `krerun operations`",
+          .required = true},
+         OPTION_CASE,
+         OPTION_BUNDLE_OUTPUT,
+         {.name = "name", .placeholder = "NAME", .help = "the bundle's name; default the file's"},
+         {.name = "license",
+          .placeholder = "SPDX",
+          .help = "the source's licence, for the manifest"},
+         {.name = "even-if-wrong", .help = "keep the bundle of a kernel that is itself wrong"},
+         OPTION_PYTHON,
+         OPTION_KEEP,
+         OPTION_REPLAY_TIME_LIMIT,
+         OPTION_SERVER,
+         OPTION_STATE,
+         OPTION_JSON},
+    .run = run_capture,
+};

@@ -1,0 +1,24 @@
+/* Builds a bundle's plans from traces. It does no I/O and needs no GPU. */
+#ifndef KRERUN_CLIENT_CAPTURE_BUILDER_H
+#define KRERUN_CLIENT_CAPTURE_BUILDER_H
+
+#include "protocol/operation.h"
+
+struct build {
+    const struct operation *operation;
+    bool keeps_leftovers; /* leave argument bytes as the first capture had them */
+    /* The members of a plan.json. Files are named by their digests. */
+    json_t *modules, *constants, *plans, *cases;
+    /* How a replay may differ from the original. */
+    size_t leftover_bytes;
+    bool reads_on_host, differs_after_reading;
+    char suspect[360]; /* empty if nothing is known to */
+};
+
+struct build build_begin(const struct operation *operation, bool keeps_leftovers);
+void build_free(struct build *build);
+/* The traces are of one case, from two processes. If they do not make one plan, the error says
+ * where. */
+bool build_add_case(struct build *build, json_t *first, json_t *second, struct error *err);
+
+#endif

@@ -1,0 +1,145 @@
+#include "client/capture/capturing.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/console.h"
+#include "kernels/packing.h"
+
+const char *capture_interpreter(const struct cli_call *call) {
+    return cli_value(call, "python") ? cli_value(call, "python") : "python3";
+}
+
+bool work_folder_open(const struct cli_call *call, struct work_folder *work, struct error *err) {
+    const char *kept = cli_value(call, "keep");
+    const char *temporary = getenv("TMPDIR");
+    struct path made = kept ? path_format("%s", kept)
+                            : path_format("%s/krerun-capture-XXXXXX",
+                                          temporary && temporary[0] ? temporary : "/tmp");
+    if (kept && (!folder_check_free(kept, err) || !folder_make(kept, 0700, err)))
+        return FAIL_WITHIN(err, "--keep");
+    if ((!kept && !mkdtemp(made.text)) || !realpath(made.text, work->path.text))
+        return FAIL(err, ERR_ENVIRONMENT, "Set TMPDIR to a folder with room.", "cannot make %s: %s",
+                    made.text, strerror(errno));
+    work->is_temporary = !kept;
+    return true;
+}
+
+void work_folder_close(struct work_folder *work) {
+    if (work->is_temporary) folder_remove(work->path.text);
+}
+
+void capture_free(struct capture *capture) {
+    json_decref(capture->tools);
+    build_free(&capture->build);
+    bundle_free(&capture->bundle);
+    replay_result_free(&capture->replay);
+}
+
+static bool read_blob(const void *folder, const char *name, struct buffer *data,
+                      struct error *err) {
+    return file_read(path_join(folder, name).text, BLOB_LIMIT, data, err);
+}
+
+static json_t *plan_source(const struct capture *capture) {
+    const struct submission_file *file = capture->task.file;
+    const struct build *build = &capture->build;
+    json_t *provenance = json_pack(
+        "{s:s, s:s, s:O, s:o*}", "source", digest_text(&file->digest).text, "entry", file->function,
+        "tools", capture->tools, "readsOnHost", build->reads_on_host ? json_true() : NULL);
+    return json_pack("{s:i, s:s, s:s, s:s, s:s*, s:o, s:O, s:O, s:O, s:O}", "version", 1, "name",
+                     capture->name, "operation", capture->task.operation->operation.name,
+                     "language", "python", "license", capture->license, "capture", provenance,
+                     "modules", build->modules, "constants", build->constants, "plans",
+                     build->plans, "cases", build->cases);
+}
+
+static bool make_bundle(struct capture *capture, bool keeps_leftovers, struct error *err) {
+    const struct python_task *task = &capture->task;
+    struct operation operation = task->operation->operation;
+    if (task->is_reference) definition_widen(&operation);
+    build_free(&capture->build);
+    capture->build = build_begin(&operation, keeps_leftovers);
+    bool built = true;
+    for (size_t i = 0; built && i < task->cases->count; i++) {
+        json_auto_t *first = python_read_trace(task, 0, i, err);
+        json_auto_t *second = first ? python_read_trace(task, 1, i, err) : NULL;
+        built = second && (build_add_case(&capture->build, first, second, err) ||
+                           FAIL_WITHIN(err, "%s", axes_text(&task->cases->items[i]).text));
+    }
+    capture->build.operation = NULL;
+    if (!built) return false;
+    json_auto_t *source = plan_source(capture);
+    struct path blobs = python_blob_folder(task);
+    bundle_free(&capture->bundle);
+    capture->bundle =
+        pack_bundle(source, &operation, &(struct file_source){read_blob, blobs.text}, err);
+    if (!capture->bundle && err->code != ERR_ENVIRONMENT)
+        error_advise(err, "docs/plans.md has a bundle's limits; fewer cases or kernels may fit.");
+    return capture->bundle || FAIL_WITHIN(err, "what it does is not a valid plan");
+}
+
+bool capture_record(struct capture *capture, struct error *err) {
+    capture->task.seed = digest_random();
+    for (unsigned side = 0; side < 2; side++) {
+        print_progress("Recording %s, %s.", capture->name,
+                       side ? "again with other inputs and addresses" : "after its warm-up");
+        json_decref(capture->tools);
+        capture->tools = python_record(&capture->task, side, err);
+        if (!capture->tools) return false;
+    }
+    return make_bundle(capture, false, err);
+}
+
+/* Asks the submission for the element that the replay got wrong, from the same inputs. */
+static bool consult_original(struct capture *capture, struct error *err) {
+    const struct measurement *measurement = &capture->replay.check.measurement;
+    const struct wrong_element *element = &measurement->failure.element;
+    double value;
+    if (!element->tensor[0] || element->case_number >= capture->task.cases->count) return true;
+    print_progress("The replay is wrong. Asking the original for the same element.");
+    if (!python_probe(&capture->task, &measurement->seed, element, &value, err)) return false;
+    capture->original_is_wrong = !(fabs(value - element->expected) <= element->tolerance);
+    return !capture->original_is_wrong ||
+           FAIL(err, ERR_FALSE, "Correct it. To keep the bundle as evidence, add --even-if-wrong.",
+                "it is wrong: %s; the original gives %.10g there", measurement->failure.message,
+                value);
+}
+
+static bool refuse_replay(const struct capture *capture, struct error *err) {
+    const struct failure *failure = &capture->replay.check.measurement.failure;
+    const char *suspect = capture->build.suspect;
+    /* PyTorch has no guards, so the original does not show a stray write or read. */
+    if (!failure->element.tensor[0] && !suspect[0])
+        return FAIL(err, ERR_FALSE, "Check its bounds, with compute-sanitizer for one.",
+                    "it is wrong when replayed: %s", failure->message);
+    error_set(err, ERR_MALFORMED, NULL, "the replay does not do what the original does: %s",
+              failure->message);
+    if (suspect[0]) return FAIL_ADVISING(err, "The likely cause: %s.", suspect);
+    return FAIL_ADVISING(
+        err, "It may read memory that it has not written, or choose its work by its inputs.");
+}
+
+static bool replay_passes(const struct capture *capture) {
+    return capture->replay.check.measurement.correctness == CORRECTNESS_PASSED;
+}
+
+bool capture_verify(struct capture *capture, const struct cli_call *call, const char *definition,
+                    struct error *err) {
+    const char *work = capture->task.work;
+    print_progress("Replaying it with libcuda alone, and checking every launch.");
+    if (!replay_bundle(call, work, capture->bundle, definition, &capture->replay, err))
+        return false;
+    if (replay_passes(capture)) return true;
+    if (!consult_original(capture, err)) return false;
+    /* What looked like leftovers may have mattered, unless it may have come from the inputs. */
+    if (!capture->build.leftover_bytes || capture->build.differs_after_reading)
+        return refuse_replay(capture, err);
+    print_progress("Replaying it with every byte of its arguments as they were.");
+    return make_bundle(capture, true, err) &&
+           replay_bundle(call, work, capture->bundle, definition, &capture->replay, err) &&
+           (replay_passes(capture) || refuse_replay(capture, err));
+}

@@ -1,0 +1,62 @@
+"""Usage: python -m krerun_capture FOLDER/NAME
+
+Does what FOLDER/NAME-job.json says. Writes FOLDER/NAME-result.json, and a trace for each case."""
+
+import json
+import os
+import sys
+import traceback
+from pathlib import Path
+
+from .common import Json, Stop
+
+OLDEST_TORCH = (2, 4)
+
+
+def set_environment() -> None:
+    # Both processes must tune alike, and a cubin must not name the folder that it was compiled in.
+    os.environ.update(TRITON_CACHE_AUTOTUNING="1", TRITON_DISABLE_LINE_INFO="1")
+    # Only PyTorch's default allocator tells what it hands out.
+    for name in ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF", "PYTORCH_NO_CUDA_MEMORY_CACHING"):
+        os.environ.pop(name, None)
+
+
+def require_torch() -> None:
+    remedy = "Name a Python that has PyTorch 2.4 or newer for CUDA, with --python."
+    try:
+        import torch
+    except ImportError as error:
+        raise Stop("environment", f"{sys.executable} cannot import PyTorch: {error}", remedy) from error
+    if not torch.version.cuda or tuple(int(part) for part in torch.__version__.split(".")[:2]) < OLDEST_TORCH:
+        raise Stop("environment", f"PyTorch {torch.__version__} is too old, or not built for CUDA", remedy)
+
+
+def work(prefix: Path) -> Json:
+    job = json.loads(Path(f"{prefix}-job.json").read_text())
+    set_environment()
+    require_torch()
+    from .recording import Session
+    session = Session(job, prefix.parent)
+    return session.probe() if "probe" in job else session.record_all(prefix)
+
+
+def explain(error: BaseException) -> Json:
+    traceback.print_exc()
+    summary = f"{type(error).__name__}: {error}".splitlines()[0][:300]
+    if "OutOfMemory" in type(error).__name__:
+        return Stop("environment", summary, "Stop other work on the GPU, or choose smaller cases with --case.").report
+    return Stop("refused", f"it raised {summary}", "The traceback is above. Make it run by itself first.").report
+
+
+def main() -> None:
+    prefix = Path(sys.argv.pop())
+    try:
+        result = work(prefix)
+    except Stop as stop:
+        result = {"failure": stop.report}
+    except (Exception, SystemExit) as error:
+        result = {"failure": explain(error)}
+    Path(f"{prefix}-result.json").write_text(json.dumps(result))
+
+
+main()

@@ -1,0 +1,5 @@
+from torch import Tensor
+
+
+def kernel(x: Tensor) -> Tensor:
+    return x.softmax(-1)
