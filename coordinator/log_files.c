@@ -24,9 +24,7 @@ static bool read_tile(struct database *store, const struct tile *tile, struct bu
 
 static bool read_manifest(struct journal *journal, const char *path, struct buffer *out) {
     struct digest digest;
-    struct admission admission;
-    if (!log_parse_bundle_path(path, &digest) ||
-        !facts_get(&journal->facts, &bundle_table, &digest, &admission))
+    if (!log_parse_bundle_path(path, &digest) || !store_has_manifest(journal->store, &digest))
         return false;
     store_blob_read(journal->store, &digest, out);
     return true;

@@ -181,6 +181,11 @@ static void list_digests(struct database *store, const char *sql, struct buffer 
     while (rows_next(rows)) rows_key(rows, 0, buffer_extend(digests, DIGEST_SIZE));
 }
 
+bool store_has_manifest(struct database *store, const struct digest *digest) {
+    return database_integer(store, "SELECT count(*) FROM blobs WHERE digest = ?1 AND is_manifest",
+                            SQL_VALUES(SQL_KEY(digest)));
+}
+
 void store_list_manifests(struct database *store, struct buffer *digests) {
     list_digests(store, "SELECT digest FROM blobs WHERE is_manifest = 1", digests);
 }

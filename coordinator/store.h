@@ -33,7 +33,8 @@ void store_blob_read(struct database *store, const struct digest *digest, struct
 void store_blob_admit(struct database *store, const struct digest *digest, bool is_manifest);
 void store_blob_drop_unadmitted(struct database *store, uint64_t uploaded_before);
 uint64_t store_unadmitted_bytes(struct database *store);
-/* Appends the struct digest of each admitted bundle. */
+/* These are of the admitted bundles and of operations' references. The second appends digests. */
+bool store_has_manifest(struct database *store, const struct digest *digest);
 void store_list_manifests(struct database *store, struct buffer *digests);
 
 /* Enrolled agents. False if another agent has that CURVE key. */

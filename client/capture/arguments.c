@@ -11,7 +11,6 @@
 
 #define WORD 8
 #define HALF 4
-/* A byte below this that both have, just before leftovers, is a flag or a small enumeration. */
 #define SMALL_VALUE 8
 
 struct comparing {
@@ -65,24 +64,66 @@ static void clear(struct comparing *comparing, size_t at, size_t size) {
     if (!build->keeps_leftovers) memset(comparing->result + at, 0, size);
 }
 
-/* Of up to four bytes, clears all but the small values at their start, unless both have the same.
- */
+/* Whether a byte that both have, just before leftovers, is a member of its own: a flag or an
+ * enumeration. The lowest byte of an aligned address is the same too often by chance. */
+static bool is_member(const struct comparing *comparing, size_t at) {
+    uint8_t byte = comparing->bytes[0].data[at];
+    bool is_first = (json_count_at(comparing->recorded[0], "offset") + at) % HALF == 0;
+    return byte == comparing->bytes[1].data[at] &&
+           (byte < SMALL_VALUE || (is_first && (byte % WORD || comparing->bytes[0].size <= WORD)));
+}
+
+/* Of up to four bytes, clears all but the members at their start, unless both have the same. */
 static bool clear_if_different(struct comparing *comparing, size_t at, size_t size) {
-    const uint8_t *first = comparing->bytes[0].data + at;
-    const uint8_t *second = comparing->bytes[1].data + at;
-    if (memcmp(first, second, size) == 0) return false;
+    if (memcmp(comparing->bytes[0].data + at, comparing->bytes[1].data + at, size) == 0)
+        return false;
     size_t kept = 0;
-    while (first[kept] == second[kept] && first[kept] < SMALL_VALUE) kept++;
+    while (is_member(comparing, at + kept)) kept++;
     clear(comparing, at + kept, size - kept);
     return true;
 }
 
-/* A whole argument of four or eight bytes has no padding, so a difference there is real. */
+/* Whether the whole argument is one number, which has no padding. Eight bytes may instead be a
+ * struct of an int and a smaller member. */
+static bool is_scalar(const struct comparing *comparing, size_t at) {
+    static const uint8_t zeros[HALF];
+    const uint8_t *first = comparing->bytes[0].data;
+    const uint8_t *second = comparing->bytes[1].data;
+    if (comparing->bytes[0].size != WORD) return comparing->bytes[0].size == HALF;
+    if (json_count_at(comparing->recorded[0], "offset") % WORD) return false;
+    size_t other = HALF - at;
+    return first[at] != second[at] || memcmp(first + other, second + other, HALF) != 0 ||
+           memcmp(first + other, zeros, HALF) == 0;
+}
+
+/* PyTorch passes many empty structs, each of which is one byte of leftovers. */
+static bool is_empty_struct(const struct comparing *comparing) {
+    const struct pairing *pairing = comparing->pairing;
+    return comparing->bytes[0].size == 1 && comparing->bytes[0].data[0] > 1 &&
+           text_starts_with(json_text_at(pairing->orders[0].steps[pairing->step].event, "entry"),
+                            "_ZN2at6native");
+}
+
+/* Whether both have the upper half of an address there. Two processes may well have the same one.
+ */
+static bool is_address_high(const struct comparing *comparing, size_t at) {
+    for (size_t side = 0; side < 2; side++) {
+        uint32_t half;
+        memcpy(&half, comparing->bytes[side].data + at, HALF);
+        if (!trace_is_address_high(&comparing->pairing->traces[side], half)) return false;
+    }
+    return true;
+}
+
 static bool compare_values(struct comparing *comparing, size_t at, size_t size, struct error *err) {
     struct pairing *pairing = comparing->pairing;
-    bool is_scalar = comparing->bytes[0].size == HALF || comparing->bytes[0].size == WORD;
+    if (is_empty_struct(comparing) ||
+        (comparing->bytes[0].size > WORD && size == HALF && is_address_high(comparing, at))) {
+        clear(comparing, at, size);
+        return true;
+    }
     if (!clear_if_different(comparing, at, size)) return true;
-    if (is_scalar)
+    if (is_scalar(comparing, at))
         return REFUSE(err, SAME_EVERY_TIME, "the two captures differ in %s", pairing->where);
     if (pairing->orders[0].reads_on_host) pairing->build->differs_after_reading = true;
     if (comparing->bytes[0].size > 1 && !pairing->build->keeps_leftovers)
@@ -94,18 +135,13 @@ static bool compare_word(struct comparing *comparing, size_t at, struct error *e
     struct pairing *pairing = comparing->pairing;
     bool is_whole = comparing->bytes[0].size == WORD;
     uint64_t words[2];
-    bool looks_like_addresses = true;
-    for (size_t side = 0; side < 2; side++) {
+    for (size_t side = 0; side < 2; side++)
         memcpy(&words[side], comparing->bytes[side].data + at, WORD);
-        looks_like_addresses =
-            looks_like_addresses &&
-            trace_is_address_high(&pairing->traces[side], (uint32_t)(words[side] >> 32));
-    }
     json_t *place;
     enum agreement agreement = pairing_find_place(pairing, words, is_whole, &place, err);
     if (agreement == PLACE_FOUND) relocate(comparing, at, WORD, place);
     if (agreement != PLACE_NONE) return agreement == PLACE_FOUND;
-    if (!looks_like_addresses)
+    if (!is_address_high(comparing, at + HALF))
         return compare_values(comparing, at, HALF, err) &&
                compare_values(comparing, at + HALF, HALF, err);
     if (is_whole &&
@@ -114,7 +150,10 @@ static bool compare_word(struct comparing *comparing, size_t at, struct error *e
                       pairing->where);
     if (is_whole) pairing_suspect(pairing, "points outside every allocation");
     /* The lower half stays if it is the same: then it is a real member, with padding after it. */
-    clear_if_different(comparing, at, HALF);
+    if (is_address_high(comparing, at))
+        clear(comparing, at, HALF);
+    else
+        clear_if_different(comparing, at, HALF);
     clear(comparing, at + HALF, HALF);
     return true;
 }

@@ -91,7 +91,9 @@ bool capture_record(struct capture *capture, struct error *err) {
         capture->tools = python_record(&capture->task, side, err);
         if (!capture->tools) return false;
     }
-    return make_bundle(capture, false, err);
+    /* A reference has no check that would show a byte wrongly cleared, and needs no stable digest.
+     */
+    return make_bundle(capture, capture->task.is_reference, err);
 }
 
 /* Asks the submission for the element that the replay got wrong, from the same inputs. */

@@ -142,8 +142,7 @@ static json_t *run_driver(const struct python_task *task, const char *name, cons
                                 "runpy.run_module('krerun_capture', run_name='__main__')";
     struct path prefix = path_join(task->work, name);
     struct path result_path = path_format("%s-result.json", prefix.text);
-    const char *const arguments[] = {task->interpreter, "-B",        "-c", start,
-                                     task->work,        prefix.text, NULL};
+    const char *const arguments[] = {task->interpreter, "-c", start, task->work, prefix.text, NULL};
     int status;
     if (!job) {
         error_set(err, ERR_USAGE, "Rename it.", "the path of the file is not UTF-8");

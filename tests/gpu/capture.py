@@ -108,8 +108,9 @@ def digests():
     in_parallel([(capture_again, name) for name, row in ROWS.items() if row[2] == "0" and not re.search("autotuned|compiled", name)])
 
 
-def original_spans(name):
-    """CUPTI's span from the first kernel's start to the last one's end, paced as the harness is."""
+def original_times(name):
+    """For each case: CUPTI's span from the first step's start to the last one's end, and the time between two events
+    with no profiler. Both are paced as the harness is."""
     import torch
     from krerun_capture import submission, tensors
 
@@ -121,20 +122,29 @@ def original_spans(name):
         held = tensors.Tensors(case, generators)
         held.refill(0)
         function(held.arguments, held.outputs)
-        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-            for launch in range(41):
-                held.refill(launch % 3)
-                time.sleep(0.002)
-                torch.cuda._sleep(2000000)  # holds the stream while the rest is queued, as the gate does
-                flush.zero_()
-                function(held.arguments, held.outputs)
-                torch.cuda._sleep(1)
+        timed = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(41)]
+
+        def launch(number, before=lambda: None, after=lambda: torch.cuda._sleep(1)):
+            held.refill(number % 3)
+            time.sleep(0.002)
+            torch.cuda._sleep(2000000)  # holds the stream while the rest is queued, as the gate does
+            flush.zero_()
+            before()
+            function(held.arguments, held.outputs)
+            after()
+
+        for number, (start, stop) in enumerate(timed):
+            launch(number, start.record, stop.record)
+        torch.cuda.synchronize()
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA], acc_events=True) as profile:
+            for number in range(41):
+                launch(number)
             torch.cuda.synchronize()
         events = sorted((event for event in profile.events() if event.device_type == torch.autograd.DeviceType.CUDA),
                         key=lambda event: event.time_range.start)
         marks = [index for index, event in enumerate(events) if "spin_kernel" in event.name]
-        yield 1e3 * statistics.median(events[end - 1].time_range.end - events[start + 2].time_range.start
-                                      for start, end in zip(marks[::2], marks[1::2]))
+        spans = [events[end - 1].time_range.end - events[start + 2].time_range.start for start, end in zip(marks[::2], marks[1::2])]
+        yield 1e3 * statistics.median(spans), 1e6 * statistics.median(start.elapsed_time(stop) for start, stop in timed)
 
 
 def times():
@@ -142,10 +152,10 @@ def times():
     replays = {name: json.loads(run("krerun-agent", "check", f"{label(name)}.bundle", "--json").stdout)["measurement"] for name in names}
     sys.path.insert(0, label(names[0]))
     for name, replay in replays.items():
-        for case, original in zip(replay["cases"], original_spans(name)):
+        for case, (original, by_events) in zip(replay["cases"], original_times(name)):
             ours = case["medianNs"] - 2 * replay["calibrationBefore"]["timerNs"]
             report(f"{name} {'x'.join(map(str, case['axes'].values()))}", abs(ours - original) <= max(0.03 * original, 500),
-                   f"replay {ours / 1e3:.2f} µs, original {original / 1e3:.2f} µs")
+                   f"replay {ours / 1e3:.2f} µs, original {original / 1e3:.2f}; by events {case['medianNs'] / 1e3:.2f}, {by_events / 1e3:.2f}")
 
 
 def network():

@@ -26,14 +26,20 @@ def live_blocks(snapshot: Json) -> Iterator[Json]:
             address += block["size"]
 
 
-def graph_blocks(segment: Json, history: list[Json]) -> list[Json]:
-    """A graph goes on using the tensors that were freed while it was captured. Those that overlap are one buffer."""
+def graph_blocks(segment: Json, history: list[Json], capture_times: list[int]) -> list[Json]:
+    """A graph goes on using the tensors that existed while it was captured. Those that overlap are one buffer."""
     ranges: list[tuple[int, int]] = []
+    born: dict[int, Json] = {}
     for entry in history:
         if entry["action"] == "segment_alloc" and entry["addr"] == segment["address"]:
             ranges.clear()
         elif entry["action"] == "alloc" and lies_in(entry["addr"], [segment]):
-            ranges.append((entry["addr"], entry["addr"] + entry["size"]))
+            born[entry["addr"]] = entry
+        elif entry["action"] == "free_requested" and (birth := born.pop(entry["addr"], None)):
+            first, last = (bisect(capture_times, item["time_us"]) for item in (birth, entry))
+            if first != last or first % 2:
+                ranges.append((birth["addr"], birth["addr"] + birth["size"]))
+    ranges += [(address, address + entry["size"]) for address, entry in born.items()]
     merged: list[list[int]] = []
     for start, end in sorted(ranges):
         if merged and start < merged[-1][1]:
@@ -43,8 +49,9 @@ def graph_blocks(segment: Json, history: list[Json]) -> list[Json]:
     return [allocation(start, end - start, "unread") for start, end in merged]
 
 
-def during_call(driver_allocations: list[Json], before: Json, after: Json, began: int, event_times: list[int]) -> list[Json]:
+def during_call(recorded: Json, before: Json, after: Json, began: int) -> list[Json]:
     """`before` and `after` are snapshots of PyTorch's allocator. Times are in microseconds."""
+    event_times = [event["microseconds"] for event in recorded["events"]]
     history = [entry for entries in after["device_traces"] for entry in entries]
     of_call = [entry for entry in history if entry["time_us"] >= began]
     blocks = list(live_blocks(before))
@@ -60,6 +67,6 @@ def during_call(driver_allocations: list[Json], before: Json, after: Json, began
     pools = [segment for segment in after["segments"] if any(segment["segment_pool_id"])]
     segments = {segment["address"] for snapshot in (before, after) for segment in snapshot["segments"]}
     segments |= {entry["addr"] for entry in of_call if entry["action"] == "segment_alloc"}
-    return ([item for item in driver_allocations if item["address"] not in segments]
+    return ([item for item in recorded["memory"] if item["address"] not in segments]
             + [block for block in blocks if not lies_in(block["address"], pools)]
-            + [block for segment in pools for block in graph_blocks(segment, history)])
+            + [block for segment in pools for block in graph_blocks(segment, history, recorded["captureTimes"])])

@@ -1,5 +1,6 @@
 """Records one call of the function for each case."""
 
+import contextlib
 import ctypes
 import gc
 import importlib.metadata
@@ -19,6 +20,9 @@ from .tensors import Generators, Tensors, bytes_of, torch_type
 
 # The job's three sets of inputs for each case.
 WARM_UP, RECORDED, EXAMINED = range(3)
+# Linux puts stacks, heaps and libraries above this. The driver's fixed ranges below it have
+# upper halves, such as 256, that are also common values.
+LOWEST_HIGH = 0x5000
 HISTORY_ENTRIES = 1_000_000
 TOOLS = ["triton", "cupy", "cutlass", "flashinfer"]
 
@@ -32,7 +36,7 @@ def address_highs() -> list[int]:
     highs: set[int] = set()
     for fields in process_maps():
         start, end = (int(text, 16) >> 32 for text in fields[0].split("-"))
-        if 1 << 8 <= start < 1 << 16:
+        if start >= LOWEST_HIGH and end < 1 << 16:
             highs.update(range(start, end + 1))
     return sorted(highs)
 
@@ -54,10 +58,10 @@ def open_recorder(job: Json, blobs: Path) -> ctypes.CDLL:
 def tool_versions() -> list[Json]:
     versions = {"python": platform.python_version(), "torch": torch.__version__, "cuda": torch.version.cuda}
     versions |= {name: getattr(sys.modules[name], "__version__", "") for name in TOOLS if name in sys.modules}
-    for package in importlib.metadata.distributions():
-        for library in ("cublas", "cudnn"):
-            if (package.metadata["Name"] or "").replace("_", "-").split("-cu1")[0] == f"nvidia-{library}":
-                versions[library] = package.version
+    for library in ("cublas", "cudnn"):
+        for suffix in ("", f"-cu{torch.version.cuda.split('.')[0]}"):
+            with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+                versions[library] = importlib.metadata.version(f"nvidia-{library}{suffix}")
     return [{"name": name, "version": str(version)[:47]} for name, version in sorted(versions.items()) if version]
 
 
@@ -112,7 +116,7 @@ class Session:
         torch.cuda.synchronize()
 
         events = recorded["events"]
-        memory = allocations.during_call(recorded["memory"], before, after, began, [event.pop("microseconds") for event in events])
+        memory = allocations.during_call(recorded, before, after, began)
         for tensor in [*tensors.inputs.values(), *tensors.outputs]:
             next(item for item in memory if item["address"] == tensor.data_ptr()).update(bytes=tensor.nbytes, holds="fresh")
         addresses = [tensor.data_ptr() for tensor in [*tensors.inputs.values(), *tensors.results(returned)]]

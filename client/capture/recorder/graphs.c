@@ -110,7 +110,21 @@ static void on_launch(const struct call *call) {
                          graph ? json_copy(graph) : unsupported_event("a graph of unknown origin"));
 }
 
+json_t *graph_capture_times(void) {
+    static json_t *times;
+    if (!times) times = json_array();
+    return times;
+}
+
+static void on_capture_begin_or_end(const struct call *call) {
+    bool is_open = json_array_size(graph_capture_times()) % 2;
+    if (is_open == text_equal(call->name, "cuStreamEndCapture"))
+        json_array_append_new(graph_capture_times(), time_stamp());
+}
+
 const struct handler graph_handlers[] = {
+    {"cuStreamBeginCapture", on_capture_begin_or_end},
+    {"cuStreamEndCapture", on_capture_begin_or_end},
     {"cuGraphInstantiate", on_instantiate},
     {"cuGraphInstantiateWithFlags", on_instantiate},
     {"cuGraphInstantiateWithParams", on_instantiate},

@@ -30,6 +30,9 @@ static _Thread_local struct loaded *loaded_by_this_call;
 static void name_the_caller(struct loaded *module) {
     static const char *const bystanders[] = {"libkrerun", "libcupti",   "libcuda.", "libcudart",
                                              "libc.",     "libpthread", "libffi"};
+    /* Parts of the paths of loaders whose own names say little. */
+    static const char *const loaders[][2] = {
+        {"/cuda_utils.", "triton"}, {"/libtorch_python.", "inductor"}, {"/cupy", "cupy"}};
     void *frames[MOST_FRAMES];
     int count = backtrace(frames, MOST_FRAMES);
     for (int i = 0; i < count && !module->library[0]; i++) {
@@ -40,7 +43,10 @@ static void name_the_caller(struct loaded *module) {
         bool is_bystander = false;
         for (size_t j = 0; j < ARRAY_LEN(bystanders); j++)
             is_bystander = is_bystander || text_starts_with(name, bystanders[j]);
-        if (!is_bystander) TEXT_FORMAT(module->library, "%.*s", (int)strcspn(name, "."), name);
+        if (is_bystander) continue;
+        for (size_t j = 0; j < ARRAY_LEN(loaders) && !text_starts_with(name, "libcu"); j++)
+            if (strstr(place.dli_fname, loaders[j][0])) name = loaders[j][1];
+        TEXT_FORMAT(module->library, "%.*s", (int)strcspn(name, "."), name);
     }
     text_make_printable(module->library);
 }

@@ -14,12 +14,14 @@
  * either side leaves no doubt about which came first. */
 #define CLOCK_MARGIN_NS 200000
 #define MOST_EVENTS 20000
+#define SCRUBBED_STACK_BYTES KIB(128)
 
 struct driver driver;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* The handlers call the driver, which calls back. */
 static _Thread_local bool is_handling;
+static _Thread_local bool makes_the_recorded_call;
 static struct path blobs;
 static json_t *events; /* NULL unless recording */
 static CUcontext current_context, working_context;
@@ -41,14 +43,24 @@ json_t *unsupported_event(const char *format, ...) {
     return json_pack("{s:s, s:o}", "type", "unsupported", "what", json_printable(what));
 }
 
-static void append_event(json_t *event) {
+json_t *time_stamp(void) {
     struct timespec now;
     clock_sleep_ns(CLOCK_MARGIN_NS);
     clock_gettime(CLOCK_REALTIME, &now);
     clock_sleep_ns(CLOCK_MARGIN_NS);
-    json_object_set_new(event, "microseconds",
-                        json_integer((json_int_t)now.tv_sec * 1000000 + now.tv_nsec / 1000));
+    return json_integer((json_int_t)now.tv_sec * 1000000 + now.tv_nsec / 1000);
+}
+
+static void append_event(json_t *event) {
+    json_object_set_new(event, "microseconds", time_stamp());
     json_array_append_new(events, event);
+}
+
+/* Libraries build arguments on the stack and leave parts of them unset. The driver leaves timings
+ * there, which change too slowly for two captures to show them as leftovers. */
+static __attribute__((noinline)) void scrub_stack(void) {
+    char unused[SCRUBBED_STACK_BYTES];
+    sodium_memzero(unused, sizeof unused);
 }
 
 void record_event(json_t *event) {
@@ -129,21 +141,22 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
                                  const void *data) {
     (void)unused, (void)id;
     const CUpti_CallbackData *call = data;
-    bool is_module = domain == CUPTI_CB_DOMAIN_RESOURCE;
-    if (!is_module && (is_handling || call->callbackSite != CUPTI_API_EXIT ||
-                       *(const CUresult *)call->functionReturnValue != CUDA_SUCCESS))
-        return;
-    if (is_module) {
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
         const CUpti_ModuleResourceData *module =
             ((const CUpti_ResourceData *)data)->resourceDescriptor;
         module_loaded(module->pCubin, module->cubinSize);
         return;
     }
-    pthread_mutex_lock(&lock);
-    is_handling = true;
-    follow_call(call);
-    is_handling = false;
-    pthread_mutex_unlock(&lock);
+    if (is_handling || call->callbackSite != CUPTI_API_EXIT) return;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API &&
+        *(const CUresult *)call->functionReturnValue == CUDA_SUCCESS) {
+        pthread_mutex_lock(&lock);
+        is_handling = true;
+        follow_call(call);
+        is_handling = false;
+        pthread_mutex_unlock(&lock);
+    }
+    if (makes_the_recorded_call) scrub_stack();
 }
 
 static bool find_symbol(void *library, const char *symbol, void *function_pointer) {
@@ -172,6 +185,7 @@ const char *recorder_open(const char *cupti_path, const char *blob_folder) {
         !find_symbol(cupti, "cuptiEnableCallback", &enable_callback) ||
         subscribe(&subscriber, on_callback, NULL) != CUPTI_SUCCESS ||
         enable_domain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API) != CUPTI_SUCCESS ||
+        enable_domain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API) != CUPTI_SUCCESS ||
         enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                         CUPTI_CBID_RESOURCE_MODULE_LOADED) != CUPTI_SUCCESS)
         return "CUPTI refuses the recorder, as it does while a profiler is attached";
@@ -185,12 +199,16 @@ void recorder_begin(void) {
     working_context = NULL;
     memory_begin();
     pthread_mutex_unlock(&lock);
+    makes_the_recorded_call = true;
+    scrub_stack();
 }
 
 const char *recorder_end(void) {
     static struct buffer text;
     pthread_mutex_lock(&lock);
-    json_auto_t *trace = json_pack("{s:o, s:o}", "events", events, "memory", memory_describe());
+    json_auto_t *trace = json_pack("{s:o, s:o, s:O}", "events", events, "memory", memory_describe(),
+                                   "captureTimes", graph_capture_times());
+    makes_the_recorded_call = false;
     events = NULL;
     buffer_truncate(&text, 0);
     json_append_compact(&text, trace);

@@ -63,6 +63,8 @@ extern const struct handler graph_handlers[], launch_handlers[], memory_handlers
 /* recorder.c */
 bool is_recording(void);
 size_t event_count(void);
+/* Now, in microseconds of the clock that PyTorch's allocator logs by. */
+json_t *time_stamp(void);
 /* Takes over `event`, which may be NULL. It is kept only while recording. */
 void record_event(json_t *event);
 json_t *unsupported_event(const char *format, ...) PRINTF_LIKE(1, 2);
@@ -93,6 +95,9 @@ bool memory_was_written(uint64_t address, uint64_t bytes);
 /* launches.c. `function` may be a CUkernel. */
 json_t *describe_launch(const CUlaunchConfig *config, CUfunction function, void **arguments,
                         void **extra);
+
+/* graphs.c: when each stream capture so far began and ended, by turns. Borrowed. */
+json_t *graph_capture_times(void);
 
 /* transfers.c. These give NULL for no bytes. */
 json_t *describe_copy_3d(const CUDA_MEMCPY3D *copy);
