@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "base/record.h"
 
-#define CLI_MAX_OPTIONS 16
+#define CLI_MAX_OPTIONS 20
 #define CLI_MAX_OPERANDS 2
 #define CLI_MAX_VALUES 64
 

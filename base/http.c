@@ -113,6 +113,8 @@ static CURLcode perform(CURL *curl, const char *url, struct transfer *transfer) 
     curl_easy_reset(curl);
     find_certificates(curl);
     curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, (long)request->follows_redirects);
+    curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 5L);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "krerun/" KRERUN_VERSION);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);

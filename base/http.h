@@ -13,6 +13,7 @@ struct http_request {
     const char *header; /* one more "Name: value" line, or NULL */
     const char *content_type;
     const struct buffer *body;
+    bool follows_redirects;
     size_t limit; /* the largest answer that is accepted */
     long seconds; /* for the whole request; 0 for as long as it keeps moving */
     /* Called often during a transfer, which ends if it returns false. May be NULL. */

@@ -2,6 +2,7 @@
 #include "base/console.h"
 #include "client/bundle_options.h"
 #include "client/capture/capturing.h"
+#include "client/capture/indexed_run.h"
 #include "client/commands.h"
 #include "client/operations.h"
 #include "kernels/defined.h"
@@ -88,15 +89,39 @@ static bool read_options(const struct cli_call *call, struct submission_file *fi
     return bundle_folder_check_free(output->text, err) && python_check_recorder(err);
 }
 
+static bool check_usage(const struct cli_call *call, struct error *err) {
+    if (cli_flag(call, "run"))
+        return !cli_flag(call, "case") ||
+               FAIL(err, ERR_USAGE, NULL, "--run gives the cases, so it goes without --case");
+    if (cli_flag(call, "catalog") || cli_flag(call, "yes"))
+        return FAIL(err, ERR_USAGE, NULL, "--catalog and --yes go with --run");
+    return (call->operands[0] && cli_flag(call, "operation")) ||
+           FAIL(err, ERR_USAGE, NULL, "give FILE and --operation, or --run");
+}
+
+/* What is to be captured. `*given` receives the file's name for messages. */
+static bool read_subject(const struct cli_call *call, const char *work,
+                         struct known_operation *known, struct case_list *cases,
+                         struct submission_file *file, struct path *given, struct error *err) {
+    SCOPED(catalog_run_free) struct catalog_run run = {0};
+    if (cli_flag(call, "run"))
+        return indexed_run_open(call, &run, known, cases, err) &&
+               indexed_run_source(call, &run, work, file, given, err);
+    *given = path_format("%s", call->operands[0]);
+    return operation_obtain(call, cli_value(call, "operation"), known, err) &&
+           choose_cases(call, &known->operation, cases, err) &&
+           submission_file_open(given->text, work, file, err);
+}
+
 static bool run_capture(const struct cli_call *call, struct error *err) {
     SCOPED(work_folder_close) struct work_folder work = {0};
     SCOPED(known_operation_free) struct known_operation known = {0};
     struct submission_file file = {0};
     struct case_list cases;
     struct path output;
-    if (!operation_obtain(call, cli_value(call, "operation"), &known, err) ||
-        !choose_cases(call, &known.operation, &cases, err) || !work_folder_open(call, &work, err) ||
-        !submission_file_open(call->operands[0], work.path.text, &file, err) ||
+    struct path given;
+    if (!check_usage(call, err) || !work_folder_open(call, &work, err) ||
+        !read_subject(call, work.path.text, &known, &cases, &file, &given, err) ||
         !read_options(call, &file, &output, err))
         return false;
     SCOPED(capture_free)
@@ -106,10 +131,10 @@ static bool run_capture(const struct cli_call *call, struct error *err) {
         .license = cli_value(call, "license")};
     print_progress(
         "This executes %s on this machine. Agents get only the device code that it runs.",
-        call->operands[0]);
+        given.text);
     if (capture_record(&capture, err) && capture_verify(&capture, call, NULL, err))
         return keep(call, &capture, output.text, err);
-    error_prefix(err, "%s", call->operands[0]);
+    error_prefix(err, "%s", given.text);
     struct error verdict = *err;
     if (capture.original_is_wrong && cli_flag(call, "even-if-wrong") &&
         keep(call, &capture, output.text, err)) {
@@ -122,7 +147,7 @@ static bool run_capture(const struct cli_call *call, struct error *err) {
 
 const struct cli_command capture_command = {
     .name = "capture",
-    .operands = {"FILE"},
+    .operands = {"[FILE]"},
     .summary = "Make a bundle from a PyTorch, Triton or CUDA kernel in Python",
     .details =
         "This EXECUTES the file, twice, with your rights: capture only what you would run. Agents\n"
@@ -134,9 +159,20 @@ const struct cli_command capture_command = {
     .options =
         {{.name = "operation",
           .placeholder = "NAME",
-          .help = "what it computes; see `krerun operations`",
-          .required = true},
+          .help = "what it computes; see `krerun operations`"},
          OPTION_CASE,
+         {.name = "run",
+          .placeholder = "RUN",
+          .help = "take the operation, the cases and the source from this KernelIndex run"},
+         {.name = "catalog",
+          .placeholder = "FILE",
+          .help = "the index's export, instead of fetching it"},
+         {.name = "index",
+          .placeholder = "URL",
+          .variable = "KRERUN_INDEX",
+          .help = "default " DEFAULT_INDEX},
+         {.name = "yes", .help = "execute the fetched source without asking"},
+
          OPTION_BUNDLE_OUTPUT,
          {.name = "name", .placeholder = "NAME", .help = "the bundle's name; default the file's"},
          {.name = "license",

@@ -72,6 +72,30 @@ static bool list_remote(const struct cli_call *call, json_t *rows, struct error 
     return true;
 }
 
+static bool list_all(const struct cli_call *call, json_t *rows, struct error *err) {
+    return list_local(call, rows, err) &&
+           (!cli_value(call, "server") || list_remote(call, rows, err));
+}
+
+bool operation_obtain_by_digest(const struct cli_call *call, const struct digest *digest,
+                                struct known_operation *known, struct error *err) {
+    json_auto_t *rows = json_array();
+    size_t i;
+    json_t *row;
+    if (!list_all(call, rows, err)) return false;
+    json_array_foreach (rows, i, row) {
+        const char *name = json_text_at(row, "name");
+        if (!text_equal(json_text_at(row, "operation"), digest_text(digest).text)) continue;
+        return text_equal(json_text_at(row, "origin"), "network")
+                   ? fetch_into_state(call, name, known, err)
+                   : operation_obtain(call, name, known, err);
+    }
+    return FAIL(err, ERR_NOT_FOUND,
+                "Name a network that has it with --server, one that computes the same with "
+                "--operation, or see docs/operations.md.",
+                "no operation here has its OperationSpec");
+}
+
 static bool run_operations(const struct cli_call *call, struct error *err) {
     SCOPED(known_operation_free) struct known_operation known = {0};
     json_auto_t *rows = json_array();
@@ -80,8 +104,7 @@ static bool run_operations(const struct cli_call *call, struct error *err) {
         return false;
     if (name)
         add_row(rows, name, known.builtin ? "built-in" : "local", &known.operation.digest, 0);
-    else if (!list_local(call, rows, err) ||
-             (cli_value(call, "server") && !list_remote(call, rows, err)))
+    else if (!list_all(call, rows, err))
         return false;
     json_auto_t *result = json_pack("{s:O}", "operations", rows);
     if (cli_flag(call, "json")) {

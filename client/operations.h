@@ -8,5 +8,8 @@
  * from the coordinator, if one is named. */
 bool operation_obtain(const struct cli_call *call, const char *name, struct known_operation *known,
                       struct error *err);
+/* The same for a defined operation with this OperationSpec. */
+bool operation_obtain_by_digest(const struct cli_call *call, const struct digest *digest,
+                                struct known_operation *known, struct error *err);
 
 #endif

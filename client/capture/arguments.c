@@ -115,11 +115,25 @@ static bool is_address_high(const struct comparing *comparing, size_t at) {
     return true;
 }
 
+/* Whether both have a flag there, written over the upper half of an address. */
+static bool is_flag_on_address(const struct comparing *comparing, size_t at) {
+    for (size_t side = 0; side < 2; side++) {
+        uint32_t half;
+        memcpy(&half, comparing->bytes[side].data + at, HALF);
+        if (!trace_is_address_top(&comparing->pairing->traces[side], half)) return false;
+    }
+    return comparing->bytes[0].data[at] < SMALL_VALUE && is_member(comparing, at);
+}
+
 static bool compare_values(struct comparing *comparing, size_t at, size_t size, struct error *err) {
     struct pairing *pairing = comparing->pairing;
     if (is_empty_struct(comparing) ||
         (comparing->bytes[0].size > WORD && size == HALF && is_address_high(comparing, at))) {
         clear(comparing, at, size);
+        return true;
+    }
+    if (comparing->bytes[0].size > WORD && size == HALF && is_flag_on_address(comparing, at)) {
+        clear(comparing, at + 1, HALF - 1);
         return true;
     }
     if (!clear_if_different(comparing, at, size)) return true;
@@ -141,6 +155,11 @@ static bool compare_word(struct comparing *comparing, size_t at, struct error *e
     enum agreement agreement = pairing_find_place(pairing, words, is_whole, &place, err);
     if (agreement == PLACE_FOUND) relocate(comparing, at, WORD, place);
     if (agreement != PLACE_NONE) return agreement == PLACE_FOUND;
+    if (words[0] != words[1] && trace_is_low_address(&pairing->traces[0], words[0]) &&
+        trace_is_low_address(&pairing->traces[1], words[1]) && is_whole) {
+        clear(comparing, at, WORD);
+        return true;
+    }
     if (!is_address_high(comparing, at + HALF))
         return compare_values(comparing, at, HALF, err) &&
                compare_values(comparing, at + HALF, HALF, err);

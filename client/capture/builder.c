@@ -121,12 +121,14 @@ static bool find_initial_value(const struct pairing *pairing, size_t side, json_
 static bool add_globals(struct pairing *pairing, const char *module, struct error *err) {
     size_t i;
     json_t *variable;
+    if (json_array_size(json_object_get(event_of(pairing, 0), "globals")) !=
+        json_array_size(json_object_get(event_of(pairing, 1), "globals")))
+        return differ(pairing, "variables", err);
     json_array_foreach (json_object_get(event_of(pairing, 0), "globals"), i, variable) {
         json_t *values[] = {variable,
                             json_array_get(json_object_get(event_of(pairing, 1), "globals"), i)};
         const char *symbol = json_text_at(variable, "symbol");
         struct digest blob;
-        if (!values[1]) return differ(pairing, "variables", err);
         if (!find_initial_value(pairing, 0, &values[0], err) ||
             !find_initial_value(pairing, 1, &values[1], err) ||
             !read_blob(values[0], "blob", &blob, err))

@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+/* Below this, round numbers such as 0x7000 are more likely a tensor's extent. */
+#define LOWEST_SURE_HIGH 0x7100
+
 static const char *const holding_names[] = {"fresh",    "unread",    "rewritten", "uniform",
                                             "constant", "addresses", "too_much",  "host",
                                             "managed",  NULL};
@@ -29,6 +32,7 @@ static const struct field trace_fields[] = {
     FIELD(struct trace_source, trace.axes, "axes", &axes_field),
     FIELD(struct trace_source, trace.events, "events", &json_field),
     FIELD(struct trace_source, trace.address_highs, "addressHighs", &json_field),
+    FIELD(struct trace_source, trace.low_ranges, "lowRanges", &json_field, .optional = true),
     FIELD(struct trace_source, memory, "memory", &json_field),
     FIELD_LIST(struct trace_source, tensors, tensor_count, "tensors", &integer_field),
     FIELDS_END,
@@ -49,6 +53,23 @@ bool trace_is_address_high(const struct trace *trace, uint32_t high) {
     json_t *item;
     json_array_foreach (trace->address_highs, i, item)
         if (json_number_value(item) == high) return true;
+    return false;
+}
+
+bool trace_is_address_top(const struct trace *trace, uint32_t high) {
+    size_t i;
+    json_t *item;
+    json_array_foreach (trace->address_highs, i, item)
+        if ((uint32_t)json_number_value(item) >> 8 == high >> 8) return high >= LOWEST_SURE_HIGH;
+    return false;
+}
+
+bool trace_is_low_address(const struct trace *trace, uint64_t word) {
+    size_t i;
+    json_t *range;
+    json_array_foreach (trace->low_ranges, i, range)
+        if (word >= json_count_at(range, "from") && word < json_count_at(range, "until"))
+            return true;
     return false;
 }
 

@@ -41,7 +41,7 @@ struct allocation {
 
 struct trace {
     struct axes axes;
-    json_t *events, *address_highs; /* borrowed */
+    json_t *events, *address_highs, *low_ranges; /* borrowed */
     struct buffer allocations;
 };
 
@@ -54,6 +54,10 @@ void trace_free(struct trace *trace);
 const struct allocation *trace_find(const struct trace *trace, uint64_t address, size_t event);
 /* Whether addresses in the recorded process have this upper half. */
 bool trace_is_address_high(const struct trace *trace, uint32_t high);
+/* The same, for one whose lowest byte has been overwritten. */
+bool trace_is_address_top(const struct trace *trace, uint32_t high);
+/* Whether this is an address below 4 GiB, where a Python that is not relocatable has its heap. */
+bool trace_is_low_address(const struct trace *trace, uint64_t word);
 
 /* The error for a call that a plan cannot hold. */
 #define REFUSE(err, remedy, ...) FAIL(err, ERR_MALFORMED, remedy, __VA_ARGS__)

@@ -151,11 +151,14 @@ def times():
     names = [name for name in TIMED if re.search(options.only, name) and Path(f"{label(name)}.bundle").exists()]
     replays = {name: json.loads(run("krerun-agent", "check", f"{label(name)}.bundle", "--json").stdout)["measurement"] for name in names}
     sys.path.insert(0, label(names[0]))
+    from krerun_capture.common import set_environment
+    set_environment()  # so that the original finds the tuning choices that were captured
     for name, replay in replays.items():
         for case, (original, by_events) in zip(replay["cases"], original_times(name)):
             ours = case["medianNs"] - 2 * replay["calibrationBefore"]["timerNs"]
             report(f"{name} {'x'.join(map(str, case['axes'].values()))}", abs(ours - original) <= max(0.03 * original, 500),
-                   f"replay {ours / 1e3:.2f} µs, original {original / 1e3:.2f}; by events {case['medianNs'] / 1e3:.2f}, {by_events / 1e3:.2f}")
+                   f"replay {ours / 1e3:.2f} µs, original {original / 1e3:.2f}; "
+                   f"by events {case['medianNs'] / 1e3:.2f}, {by_events / 1e3:.2f}")
 
 
 def network():

@@ -3,22 +3,13 @@
 Does what FOLDER/NAME-job.json says. Writes FOLDER/NAME-result.json, and a trace for each case."""
 
 import json
-import os
 import sys
 import traceback
 from pathlib import Path
 
-from .common import Json, Stop
+from .common import Json, Stop, set_environment
 
 OLDEST_TORCH = (2, 4)
-
-
-def set_environment() -> None:
-    # Both processes must tune alike, and a cubin must not name the folder that it was compiled in.
-    os.environ.update(TRITON_CACHE_AUTOTUNING="1", TRITON_DISABLE_LINE_INFO="1")
-    # Only PyTorch's default allocator tells what it hands out.
-    for name in ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF", "PYTORCH_NO_CUDA_MEMORY_CACHING"):
-        os.environ.pop(name, None)
 
 
 def require_torch() -> None:

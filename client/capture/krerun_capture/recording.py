@@ -31,14 +31,17 @@ def process_maps() -> list[list[str]]:
     return [line.split(maxsplit=5) for line in Path("/proc/self/maps").read_text().splitlines()]
 
 
-def address_highs() -> list[int]:
-    """The upper halves that an address has in this process."""
+def address_space() -> Json:
+    """What tells an address from a number in this process: the upper halves that one can have, and the ranges below 4 GiB."""
     highs: set[int] = set()
+    low_ranges = []
     for fields in process_maps():
-        start, end = (int(text, 16) >> 32 for text in fields[0].split("-"))
-        if start >= LOWEST_HIGH and end < 1 << 16:
-            highs.update(range(start, end + 1))
-    return sorted(highs)
+        start, end = (int(text, 16) for text in fields[0].split("-"))
+        if end < 1 << 32:
+            low_ranges.append({"from": start, "until": end})
+        elif start >> 32 >= LOWEST_HIGH and end < 1 << 48:
+            highs.update(range(start >> 32, (end >> 32) + 1))
+    return {"addressHighs": sorted(highs), "lowRanges": low_ranges}
 
 
 def open_recorder(job: Json, blobs: Path) -> ctypes.CDLL:
@@ -123,8 +126,7 @@ class Session:
         del returned
         examiner = Examiner(lambda: self.run(tensors, EXAMINED), self.blobs, self.recorder.recorder_holds_addresses)
         examiner.examine(events, memory, set(addresses))
-        return {"version": 1, "axes": case["axes"], "tensors": addresses, "memory": memory, "events": events,
-                "addressHighs": address_highs()}
+        return {"version": 1, "axes": case["axes"], "tensors": addresses, "memory": memory, "events": events} | address_space()
 
     def record_all(self, prefix: Path) -> Json:
         for number, case in enumerate(self.job["cases"]):

@@ -1,0 +1,33 @@
+"""Stands in for Python with PyTorch on a GPU, so that the rest of `krerun capture` can be tested.
+
+It answers a job with the trace of one vectoradd launch from the stand-in driver's kernels. The
+submission's file is not run: it is JSON that says which kernel, and what else happens."""
+
+import hashlib
+import json
+import struct
+import sys
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+prefix = Path(sys.argv[-1])
+job = json.loads(Path(f"{prefix}-job.json").read_text())
+script = json.loads(Path(job["source"]["path"]).read_text(encoding="utf-8-sig"))
+if script.get("crash"):
+    sys.exit(7)
+
+code = (SOURCE / script.get("module", "kernels/vectoradd/kernel.ptx")).read_bytes()
+digest = hashlib.sha256(code).hexdigest()
+(prefix.parent / "blobs").mkdir(exist_ok=True)
+(prefix.parent / "blobs" / digest).write_bytes(code)
+for number, case in enumerate(job["cases"]):
+    count = case["axes"]["size"] ** 2
+    addresses = [0x7F0000000000 + (job["padding"] << 30) + (index << 24) for index in range(3)]
+    launch = {"type": "launch", "stream": 1, "entry": script.get("entry", "vectoradd"), "module": f"sha256:{digest}",
+              "library": script.get("library", "triton"), "grid": [-(-count // 256), 1, 1], "block": [256, 1, 1],
+              "arguments": [{"offset": 8 * index, "bytes": struct.pack("Q", word).hex()} for index, word in enumerate([*addresses, count])]}
+    memory = [{"address": address, "bytes": 2 * count, "holds": "fresh", "from": 0, "until": 99} for address in addresses]
+    Path(f"{prefix}-{number}.json").write_text(json.dumps({"version": 1, "axes": case["axes"], "tensors": addresses, "memory": memory,
+                                                           "events": [*script.get("before", []), launch], "addressHighs": [0x7F00]}))
+result = {"tools": [{"name": "torch", "version": "2.11.0"}], "value": script.get("value")}
+Path(f"{prefix}-result.json").write_text(json.dumps({"failure": script["failure"]} if "failure" in script else result))
