@@ -11,7 +11,7 @@ static void a_real_run_gives_its_operation_and_cases(void **state) {
         {"c0f35215e360", "conv2d", "batch=1,channels=128,kernelsize=32,size=256", 4},
         {"01a00732-642a-70a2-870f-c6ac1d1a108f", "histogram", "contention=10,size=10485760", 6},
         {"12b50e1f02f5", "vectoradd", "size=16384", 5},
-        {"01a00b1b-db83-7ec7-8d16-86318c501262", "gemm_nt", "m=1", 1},
+        {"01a00b1b-db83-7ec7-8d16-86318c501262", "gemm_nt", "k=7168,m=1,n=256", 1},
     };
     struct path path = public_data("kernelindex/catalog.jsonl.zst");
     buffer_scoped catalog = {0};
