@@ -46,11 +46,13 @@ install(TARGETS krerun krerun-agent krerun-coordinator RUNTIME DESTINATION bin)
 
 add_subdirectory(tests/stand_in)
 # For tests/gpu/benchmark.py, in the package only.
-add_executable(dump_reference tests/gpu/dump_reference.c)
-target_link_libraries(dump_reference PRIVATE krerun_kernels)
-set_target_properties(dump_reference PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests INSTALL_RPATH "$ORIGIN/../../lib/krerun")
-install(TARGETS dump_reference RUNTIME DESTINATION tests/gpu COMPONENT gpu-tests EXCLUDE_FROM_ALL)
+foreach(tool dump_reference many_seeds)
+  add_executable(${tool} tests/gpu/${tool}.c)
+  target_link_libraries(${tool} PRIVATE krerun_rerun)
+  set_target_properties(${tool} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests INSTALL_RPATH "$ORIGIN/../../lib/krerun")
+  install(TARGETS ${tool} RUNTIME DESTINATION tests/gpu COMPONENT gpu-tests EXCLUDE_FROM_ALL)
+endforeach()
 if(KRERUN_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,4 +1,6 @@
 /* krerun capture: makes a bundle from a Python file, by recording what it does on this GPU. */
+#include <stdlib.h>
+
 #include "base/console.h"
 #include "client/bundle_options.h"
 #include "client/capture/capturing.h"
@@ -26,6 +28,7 @@ static void print_warnings(const struct capture *capture) {
         print_progress(
             "It reads from the GPU in mid-call. A replay does not wait for that, so it is faster "
             "than the original, and its work is what these inputs led to.");
+    if (capture->build.doubt[0]) print_progress("%s", capture->build.doubt);
     if (capture->build.keeps_leftovers)
         print_progress(
             "Its arguments hold bytes that vary between processes, so another capture may "
@@ -48,7 +51,7 @@ static void print_result(const struct cli_call *call, const struct capture *capt
         return;
     }
     print_line("Captured %s: %s, and its replay %s on %s", folder, bundle->operation_name,
-               capture->original_is_wrong ? "is as wrong as the original" : "passed",
+               capture->shows_the_fault ? "shows its fault" : "passed",
                measurement->device.hardware.product);
     for (size_t i = 0; i < measurement->case_count; i++) {
         size_t steps =
@@ -65,6 +68,8 @@ static void print_result(const struct cli_call *call, const struct capture *capt
 static bool keep(const struct cli_call *call, const struct capture *capture, const char *folder,
                  struct error *err) {
     struct path state;
+    if (path_exists(path_join(folder, "bundle.json").text))
+        print_progress("Replacing the earlier %s.", folder);
     if (!cli_state_folder(call, &state, err) ||
         !bundle_folder_write(capture->bundle, folder, err) ||
         !statement_write_file(&capture->replay.receipt,
@@ -86,6 +91,11 @@ static bool read_options(const struct cli_call *call, struct submission_file *fi
         !cli_number(call, "time-limit", 1, MAX_REPLAY_SECONDS, &seconds, err))
         return false;
     *output = bundle_output_path(call, file->name);
+    const char *kept = cli_value(call, "keep");
+    struct path real[2];
+    if (kept && realpath(kept, real[0].text) && realpath(output->text, real[1].text) &&
+        text_equal(real[0].text, real[1].text))
+        return FAIL(err, ERR_USAGE, NULL, "--keep and the bundle need folders of their own");
     return bundle_folder_check_free(output->text, err) && python_check_recorder(err);
 }
 
@@ -136,12 +146,13 @@ static bool run_capture(const struct cli_call *call, struct error *err) {
         return keep(call, &capture, output.text, err);
     error_prefix(err, "%s", given.text);
     struct error verdict = *err;
-    if (capture.original_is_wrong && cli_flag(call, "even-if-wrong") &&
-        keep(call, &capture, output.text, err)) {
-        *err = verdict;
-        error_advise(err, "The bundle is kept: `krerun-agent check %s` shows the same.",
-                     output.text);
-    }
+    if (verdict.code != ERR_FALSE || !cli_flag(call, "even-if-wrong")) return false;
+    if (!capture.shows_the_fault)
+        return FAIL_ADVISING(
+            err, "No bundle is kept, as no replay is known to be wrong in the same way.");
+    if (!keep(call, &capture, output.text, err)) return false;
+    *err = verdict;
+    error_advise(err, "The bundle is kept: `krerun-agent check %s` shows the same.", output.text);
     return false;
 }
 

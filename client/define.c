@@ -1,6 +1,4 @@
 /* krerun define: makes an operation from a definition, a reference and an honest kernel. */
-#include <math.h>
-
 #include "base/console.h"
 #include "client/bundle_options.h"
 #include "client/capture/capturing.h"
@@ -103,7 +101,6 @@ static bool prove(const struct cli_call *call, const struct known_operation *kno
 static void print_result(const struct cli_call *call, const struct known_operation *known,
                          const struct replay_result *proof, const char *folder) {
     const struct measurement *measurement = &proof->check.measurement;
-    double least = 1;
     json_auto_t *result =
         json_pack("{s:s, s:s, s:o, s:O}", "name", known->operation.name, "operation",
                   digest_text(&known->operation.digest).text, "folder", json_printable(folder),
@@ -120,13 +117,12 @@ static void print_result(const struct cli_call *call, const struct known_operati
     for (size_t i = 0; i < measurement->case_count; i++) {
         const struct case_result *item = &measurement->cases[i];
         const struct refusals *refused = &item->refusals;
-        least = fmin(least, fmin(refused->zeros, fmin(refused->constant, refused->other_inputs)));
         if (as_text)
             print_line("  %-36s %9.2g %18.1f%% %8.1f%% %12.1f%%", axes_text(&item->axes).text,
                        item->max_error, 100 * refused->zeros, 100 * refused->constant,
                        100 * refused->other_inputs);
     }
-    if (least < DOUBTFUL_SHARE)
+    if (measurement_least_refusal(measurement) < DOUBTFUL_SHARE)
         print_progress(
             "The tolerance lets most elements of a negative control through. Is it too loose?");
 }
@@ -159,7 +155,7 @@ static bool run_define(const struct cli_call *call, struct error *err) {
     struct path output = cli_value(call, "output")
                              ? path_format("%s", cli_value(call, "output"))
                              : path_format("%s.operation", known.operation.name);
-    if (!defined_folder_check_free(output.text, err) ||
+    if (!defined_folder_check_free(output.text, known.operation.name, err) ||
         !make_part(call, &known, true, &reference, err) ||
         !attach_reference(&known, &reference, err) ||
         !make_part(call, &known, false, &kernel, err) || !prove(call, &known, &kernel, err))
@@ -167,8 +163,7 @@ static bool run_define(const struct cli_call *call, struct error *err) {
     json_object_set_new(known.definition, "admission",
                         statement_envelope(&kernel.capture.replay.receipt));
     if (!defined_folder_write(&known, output.text, err) ||
-        !defined_folder_write(&known, defined_state_folder(state.text, known.operation.name).text,
-                              err))
+        !defined_keep_in_state(&known, state.text, err))
         return false;
     print_result(call, &known, &kernel.capture.replay, output.text);
     return true;

@@ -18,8 +18,7 @@ static bool fetch_into_state(const struct cli_call *call, const char *name,
     return cli_number(call, "sm", 10, 9999, &capability, err) && remote_open(call, &remote, err) &&
            remote_learn_network(call, &remote, err) &&
            fetch_operation(&getter, &remote.network, name, capability, known, err) &&
-           defined_folder_write(
-               known, defined_state_folder(remote.state.text, known->operation.name).text, err);
+           defined_keep_in_state(known, remote.state.text, err);
 }
 
 bool operation_obtain(const struct cli_call *call, const char *name, struct known_operation *known,
@@ -100,12 +99,18 @@ static bool run_operations(const struct cli_call *call, struct error *err) {
     SCOPED(known_operation_free) struct known_operation known = {0};
     json_auto_t *rows = json_array();
     const char *name = call->operands[0];
-    if (name && !operation_by_name(name, &known, err) && !fetch_into_state(call, name, &known, err))
+    if (name && !cli_value(call, "server") && !operation_obtain(call, name, &known, err))
+        return false;
+    if (name && !known.definition && !operation_by_name(name, &known, err) &&
+        !fetch_into_state(call, name, &known, err))
         return false;
     if (name)
         add_row(rows, name, known.builtin ? "built-in" : "local", &known.operation.digest, 0);
     else if (!list_all(call, rows, err))
         return false;
+    if (known.reference && known.reference->module_count)
+        print_progress("Its reference is %s.",
+                       image_text(&known.reference->modules[0].images[0]).text);
     json_auto_t *result = json_pack("{s:O}", "operations", rows);
     if (cli_flag(call, "json")) {
         print_json(result);

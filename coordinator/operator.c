@@ -151,6 +151,23 @@ static bool run_revoke(const struct cli_call *call, struct error *err) {
                         NULL, summary, err);
 }
 
+/* An admission is its signer's word, so the operator should know whose it is. */
+static void show_admission(const struct operation *operation) {
+    SCOPED(statement_free) struct statement receipt = {0};
+    struct check check = {0};
+    struct error left_to_the_ledger;
+    if (!statement_open(operation->admission, &receipt, &left_to_the_ledger) ||
+        !statement_read(&receipt, STATEMENT_CHECK, check_fields, &check, &left_to_the_ledger))
+        return;
+    buffer_scoped tolerances = {0};
+    json_append_compact(&tolerances, operation->tolerances);
+    print_progress("Tolerances: %s", buffer_text(&tolerances));
+    print_progress(
+        "Key %s proved them on %s, where at least %.1f%% of each negative control was refused.",
+        public_key_short(&receipt.signer).text, check.measurement.device.hardware.product,
+        100 * measurement_least_refusal(&check.measurement));
+}
+
 static bool run_accept(const struct cli_call *call, struct error *err) {
     SCOPED(known_operation_free) struct known_operation known = {0};
     buffer_scoped libraries = {0};
@@ -160,6 +177,7 @@ static bool run_accept(const struct cli_call *call, struct error *err) {
         return FAIL(err, ERR_USAGE, NVIDIA_CODE_ADVICE,
                     "the reference holds code from NVIDIA's %s, and would be served to everyone",
                     buffer_text(&libraries));
+    show_admission(&known.operation);
     char summary[160];
     TEXT_FORMAT(summary, "accept the operation '%s', judged by the reference %s",
                 known.operation.name, digest_short(&known.reference->digest).text);

@@ -58,18 +58,22 @@ bool defined_folder_read(const char *folder, struct known_operation *known, stru
     return defined_attach(known, bundle_folder_read(reference.text, err), err);
 }
 
-static bool holds_only_an_operation(const char *folder) {
+static bool holds_only_this_operation(const char *folder, const char *name) {
     static const char *const names[] = {DEFINITION_NAME, REFERENCE_NAME, NULL};
-    return folder_holds_only(folder, names) &&
-           path_exists(path_join(folder, REFERENCE_NAME "/bundle.json").text);
+    static const char *const of_bundle[] = {"bundle.json", "blobs", NULL};
+    struct error unused;
+    json_auto_t *earlier =
+        json_read_file(path_join(folder, DEFINITION_NAME).text, DEFINITION_LIMIT, &unused);
+    return text_equal(json_text_at(earlier, "name"), name) && folder_holds_only(folder, names) &&
+           folder_holds_only(path_join(folder, REFERENCE_NAME).text, of_bundle);
 }
 
-bool defined_folder_check_free(const char *folder, struct error *err) {
-    return holds_only_an_operation(folder) || folder_check_free(folder, err);
+bool defined_folder_check_free(const char *folder, const char *name, struct error *err) {
+    return holds_only_this_operation(folder, name) || folder_check_free(folder, err);
 }
 
-bool defined_folder_write(const struct known_operation *known, const char *folder,
-                          struct error *err) {
+static bool write_folder(const struct known_operation *known, const char *folder, bool replace,
+                         struct error *err) {
     SCOPED(staged_folder_discard) struct staged_folder stage = {0};
     return folder_make(path_parent(folder).text, 0700, err) &&
            staged_folder_begin(&stage, folder, 0777, err) &&
@@ -77,7 +81,18 @@ bool defined_folder_write(const struct known_operation *known, const char *folde
                            err) &&
            bundle_folder_write(known->reference, path_join(stage.work.text, REFERENCE_NAME).text,
                                err) &&
-           staged_folder_commit(&stage, holds_only_an_operation(folder), err);
+           staged_folder_commit(&stage, replace, err);
+}
+
+bool defined_folder_write(const struct known_operation *known, const char *folder,
+                          struct error *err) {
+    return write_folder(known, folder, holds_only_this_operation(folder, known->operation.name),
+                        err);
+}
+
+bool defined_keep_in_state(const struct known_operation *known, const char *state,
+                           struct error *err) {
+    return write_folder(known, defined_state_folder(state, known->operation.name).text, true, err);
 }
 
 bool operation_find(const char *state, const char *name, struct known_operation *known,
@@ -85,7 +100,9 @@ bool operation_find(const char *state, const char *name, struct known_operation 
     if (operation_by_name(name, known, err)) return true;
     struct path folder = defined_state_folder(state, name);
     if (name[0] && name[0] != '.' && path_is_folder(folder.text))
-        return defined_folder_read(folder.text, known, err);
+        return defined_folder_read(folder.text, known, err) ||
+               FAIL_ADVISING(
+                   err, "Fetch it again with `krerun operations %.48s`, or define it again.", name);
     char built_in[sizeof err->remedy];
     TEXT_COPY(built_in, err->remedy);
     return FAIL_ADVISING(err, "%s `krerun operations` lists and fetches a network's others.",

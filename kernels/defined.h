@@ -16,10 +16,12 @@ bool defined_attach(struct known_operation *known, struct bundle *reference, str
 
 struct path defined_state_folder(const char *state, const char *name);
 bool defined_folder_read(const char *folder, struct known_operation *known, struct error *err);
-/* Writing replaces an earlier operation, but no folder that holds anything else. */
-bool defined_folder_check_free(const char *folder, struct error *err);
+/* Writing replaces an earlier operation of that name, but no folder that holds anything else. */
+bool defined_folder_check_free(const char *folder, const char *name, struct error *err);
 bool defined_folder_write(const struct known_operation *known, const char *folder,
                           struct error *err);
+bool defined_keep_in_state(const struct known_operation *known, const char *state,
+                           struct error *err);
 
 /* A built-in operation, or else the one of that name in the state folder. */
 bool operation_find(const char *state, const char *name, struct known_operation *known,

@@ -59,7 +59,7 @@ static bool choose_entry(const struct getter *getter, const char *name, uint64_t
     uint64_t best = 0;
     FOR_EACH_ITEM (struct acceptance_fact, acceptance, &acceptances) {
         uint64_t score = likeness(acceptance->capability, capability);
-        if (!text_equal(acceptance->name, name) || !acceptance->capability || score < best)
+        if (!text_equal(acceptance->name, name) || !acceptance->capability || score <= best)
             continue;
         best = score;
         *entry = acceptance->entry;

@@ -19,7 +19,7 @@ struct bundle *fetch_bundle(const struct getter *getter, const struct digest *di
 /* Appends a struct acceptance_fact for each time that the operator accepted an operation. */
 bool fetch_acceptances(const struct getter *getter, struct buffer *acceptances, struct error *err);
 /* Fills a zeroed value with a defined operation. Of its references, this takes the one that was
- * proved on the GPU most like one of `capability`, which may be 0 for any. */
+ * proved on the GPU most like one of `capability`, or else the first. */
 bool fetch_operation(const struct getter *getter, const struct network *network, const char *name,
                      uint64_t capability, struct known_operation *known, struct error *err);
 

@@ -1,5 +1,6 @@
 #include "protocol/catalog.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <zstd.h>
 
@@ -93,12 +94,15 @@ static json_t *find_run_row(const struct buffer *catalog, const char *name, stru
     json_auto_t *rows = json_array();
     struct label prefix;
     bool is_id = strlen(name) == 36 && name[8] == '-';
+    TEXT_COPY(prefix.text, name);
+    for (char *at = prefix.text; *at; at++) *at = (char)tolower((unsigned char)*at);
     if (!is_id && !run_name_parse(name, &prefix, err)) {
         error_advise(err, "Use its id in KernelIndex, or at least 4 hex digits of its digest.");
         return NULL;
     }
     if (!find_rows(catalog, "benchmark_runs", is_id ? "id" : "runDigest",
-                   is_id ? name : path_format(DIGEST_PREFIX "%s", prefix.text).text, rows, err))
+                   is_id ? prefix.text : path_format(DIGEST_PREFIX "%s", prefix.text).text, rows,
+                   err))
         return NULL;
     if (json_array_size(rows) == 1) return json_incref(json_array_get(rows, 0));
     if (json_array_size(rows))
@@ -146,7 +150,9 @@ const char *catalog_builtin_name(const struct catalog_run *run) {
     const char *name = json_text_at(run->operation, "metadata.name");
     for (size_t i = 0; i < ARRAY_LEN(practice); i++)
         if (text_equal(name, path_format("gpumode-%s-v2", practice[i]).text)) return practice[i];
-    if (!text_starts_with(name + strspn(name, "0123456789-"), "gemm-n")) return NULL;
+    name += strspn(name, "0123456789-");
+    if (!text_starts_with(name, "gemm-n") || !isdigit((unsigned char)name[strlen("gemm-n")]))
+        return NULL;
     const json_t *first = json_array_get(json_at(run->operation, "spec.inputs"), 0);
     return text_equal(json_text_at(first, "tensor.dtype"), "bf16") ? "gemm_nt_bf16" : "gemm_nt";
 }

@@ -1,6 +1,7 @@
 #include "protocol/definition.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "protocol/canonical.h"
 #include "protocol/expression.h"
@@ -93,22 +94,26 @@ static bool read_drawing(json_t *object, struct tensor *tensor, struct error *er
            FAIL(err, ERR_MALFORMED, "Swap them.", "\"low\" must be below \"high\"");
 }
 
-static bool read_scalar(json_t *object, struct error *err) {
+static bool read_scalar(json_t *object, const char *dtype, struct error *err) {
     json_t *value = json_object_get(object, "value");
-    return (json_object_size(object) == 1 && (json_is_number(value) || json_is_boolean(value))) ||
+    int64_t whole;
+    bool fits = text_equal(dtype, "bool") ? json_is_boolean(value)
+                : strstr(dtype, "int")    ? json_to_integer(value, &whole)
+                                          : dtype[0] && json_is_number(value);
+    return (json_object_size(object) == 1 && fits) ||
            FAIL(err, ERR_MALFORMED, "Write it like {\"value\": 0.5}.",
-                "a scalar takes one fixed value");
+                "a scalar takes one fixed value of its dtype, which is \"%.16s\"", dtype);
 }
 
-static bool read_rule(struct operation *operation, const char *name, json_t *rule, bool of_output,
-                      struct error *err) {
+static bool read_rule(struct operation *operation, const json_t *declared, json_t *rule,
+                      bool of_output, struct error *err) {
     for (size_t i = 0; i < operation->tensor_count; i++) {
         struct tensor *tensor = &operation->tensors[i];
-        if (text_equal(tensor->name, name))
+        if (text_equal(tensor->name, json_text_at(declared, "name")))
             return of_output ? record_read(rule, tolerance_fields, &tensor->tolerance, err)
                              : read_drawing(rule, tensor, err);
     }
-    return read_scalar(rule, err);
+    return read_scalar(rule, json_text_at(declared, "scalar.dtype"), err);
 }
 
 /* `rules` has one member for each item of the OperationSpec's list at `path`. */
@@ -122,7 +127,7 @@ static bool read_rules(struct operation *operation, json_t *rules, const char *p
         const char *name = json_text_at(item, "name");
         json_t *rule = json_object_get(rules, name);
         if (!rule) return FAIL(err, ERR_MALFORMED, advice, "lacks \"%.64s\" of %s", name, path);
-        if (!read_rule(operation, name, rule, of_outputs, err)) return FAIL_AT_KEY(err, name);
+        if (!read_rule(operation, item, rule, of_outputs, err)) return FAIL_AT_KEY(err, name);
     }
     return json_object_size(rules) == json_array_size(declared) ||
            FAIL(err, ERR_MALFORMED, advice, "has a member that is not in %s", path);

@@ -98,6 +98,7 @@ static bool parse_chain(struct parser *parser, const char *operations,
     if (!parse_operand(parser, value)) return false;
     while (peek(parser) && strchr(operations, *parser->at)) {
         char operation = *parser->at++;
+        if (operation == '/' && *parser->at == '/') parser->at++; /* as KernelIndex writes it */
         int64_t right = 0;
         if (!parse_operand(parser, &right) || !apply(parser, operation, value, right)) return false;
     }

@@ -1,4 +1,6 @@
 /* The rules for accepting an operation, and for which reference may judge it. */
+#include <inttypes.h>
+
 #include "protocol/ledger_rules.h"
 
 #define UNPROVEN(err, ...)                                                                         \
@@ -32,25 +34,31 @@ static bool check_admission(const struct logged *entry, const struct operation *
 }
 
 static bool check_novelty(const struct fact_storage *facts, const struct operation *operation,
-                          const struct digest *key, struct error *err) {
+                          const struct digest *key, uint64_t capability, struct error *err) {
     struct operation earlier;
     struct acceptance_fact same;
     json_auto_t *accepted = facts_get_operation(facts, &operation->digest, &earlier);
     if (facts_get(facts, &acceptance_table, key, &same))
         return FAIL(err, ERR_FORBIDDEN, "Nothing more is needed.",
                     "the operation '%s' is already accepted", same.name);
-    if (accepted)
-        return (operation_is_defined(operation) &&
-                digest_equal(&earlier.rules_digest, &operation->rules_digest)) ||
-               FAIL(err, ERR_FORBIDDEN, "A changed operation needs a changed OperationSpec.",
+    if (accepted && (!operation_is_defined(operation) ||
+                     !digest_equal(&earlier.rules_digest, &operation->rules_digest)))
+        return FAIL(err, ERR_FORBIDDEN, "A changed operation needs a changed OperationSpec.",
                     "this OperationSpec is already accepted as '%s', with other rules",
                     earlier.name);
     buffer_scoped others = {0};
     facts_list(facts, &acceptance_table, NULL, &others);
-    FOR_EACH_ITEM (struct acceptance_fact, other, &others)
-        if (text_equal(other->name, operation->name))
+    FOR_EACH_ITEM (struct acceptance_fact, other, &others) {
+        if (!text_equal(other->name, operation->name)) continue;
+        if (!accepted)
             return FAIL(err, ERR_FORBIDDEN, "Give this one another name.",
                         "another operation is already named '%s'", other->name);
+        /* Or the operator could change what is right, and a coordinator choose for each agent. */
+        if (other->capability == capability)
+            return FAIL(err, ERR_FORBIDDEN,
+                        "A reference is never replaced; define a new operation.",
+                        "'%s' already has a reference for sm_%" PRIu64, other->name, capability);
+    }
     return true;
 }
 
@@ -67,8 +75,8 @@ bool rule_operation(const struct logged *entry, struct error *err) {
                                          .definition = operation.definition_digest,
                                          .reference = operation.reference};
     TEXT_COPY(acceptance.name, operation.name);
-    if (!check_novelty(entry->facts, &operation, key, err) ||
-        (is_defined && !check_admission(entry, &operation, &acceptance.capability, err)))
+    if ((is_defined && !check_admission(entry, &operation, &acceptance.capability, err)) ||
+        !check_novelty(entry->facts, &operation, key, acceptance.capability, err))
         return false;
     facts_put(entry->facts, &acceptance_table, key, NULL, &acceptance);
     /* What the log says of bundles follows from the first acceptance alone. */

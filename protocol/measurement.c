@@ -1,5 +1,6 @@
 #include "protocol/measurement.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/encoding.h"
@@ -48,6 +49,7 @@ static const struct field element_fields[] = {
     FIELD(struct wrong_element, launch, "launch", &integer_field, .max = UINT32_MAX),
     FIELD(struct wrong_element, tensor, "tensor", &name_field),
     FIELD(struct wrong_element, index, "index", &integer_field),
+    FIELD(struct wrong_element, actual, "actual", &name_field),
     FIELD(struct wrong_element, expected, "expected", &real_field),
     FIELD(struct wrong_element, tolerance, "tolerance", &number_field),
     FIELDS_END,
@@ -94,6 +96,8 @@ static const struct field case_fields[] = {
     FIELD(struct case_result, summary.mad, "madNs", &integer_field),
     FIELD(struct case_result, summary.low, "lowNs", &integer_field),
     FIELD(struct case_result, summary.high, "highNs", &integer_field),
+    FIELD(struct case_result, placements, "placements", &integer_field, .optional = true,
+          .max = 999),
     FIELD(struct case_result, max_error, "maxError", &number_field),
     FIELD_LIST(struct case_result, witnesses, witness_count, "witnesses", &name_field,
                .min_count = WITNESS_COUNT),
@@ -186,6 +190,15 @@ bool measurement_check_cases(const struct measurement *measurement, const struct
                                 axes_text(&measurement->cases[i].axes).text,
                                 axes_text(&cases->items[i]).text);
     return true;
+}
+
+double measurement_least_refusal(const struct measurement *measurement) {
+    double least = 1;
+    for (size_t i = 0; i < measurement->case_count; i++) {
+        const struct refusals *refused = &measurement->cases[i].refusals;
+        least = fmin(fmin(least, refused->zeros), fmin(refused->constant, refused->other_inputs));
+    }
+    return least;
 }
 
 struct aggregate measurement_aggregate(const struct measurement *measurement) {

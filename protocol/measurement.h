@@ -45,6 +45,7 @@ extern const char *const failure_reason_names[];
 struct wrong_element {
     uint64_t case_number, launch, index;
     char tensor[NAME_SIZE];
+    char actual[17]; /* its bits, as a witness has them */
     double expected, tolerance;
 };
 
@@ -77,7 +78,8 @@ struct case_result {
     struct axes axes;
     struct samples samples;
     struct summary summary;
-    double max_error; /* the largest absolute difference from the reference */
+    uint64_t placements; /* copies of the buffers that the samples took in turn */
+    double max_error;    /* the largest absolute difference from the reference */
     /* The bits of a few output elements of the last launch, at places that the seed picks. */
     char witnesses[WITNESS_COUNT][17];
     size_t witness_count;
@@ -111,6 +113,9 @@ bool measurement_check(const struct measurement *measurement, struct error *err)
 /* Checks that a measurement which passed did so on exactly these cases. */
 bool measurement_check_cases(const struct measurement *measurement, const struct case_list *cases,
                              struct error *err);
+
+/* The smallest of the cases' refusals, for a defined operation. */
+double measurement_least_refusal(const struct measurement *measurement);
 
 /* The geometric mean over the cases of each one's median, and of the ends of its interval. */
 struct aggregate {

@@ -38,8 +38,19 @@ static const struct field tensor_name_fields[] = {
     FIELDS_OPEN_END,
 };
 
+/* KernelIndex's other types of one byte are taken as plain bytes. */
+static bool read_dtype(const struct field *field, json_t *value, void *out, struct error *err) {
+    static const char *const packed[] = {"float4_e2m1fn_x2", "fp8_e8m0", "fp8_e4m3fnuz"};
+    *(enum dtype *)out = DTYPE_U8;
+    for (size_t i = 0; i < ARRAY_LEN(packed); i++)
+        if (text_equal(json_string_value(value), packed[i])) return true;
+    return enum_field.read(field, value, out, err);
+}
+
+static const struct field_type dtype_field = {read_dtype, NULL};
+
 static const struct field tensor_type_fields[] = {
-    FIELD(struct tensor, dtype, "dtype", &enum_field, .detail = dtype_names),
+    FIELD(struct tensor, dtype, "dtype", &dtype_field, .detail = dtype_names),
     FIELD_LIST(struct tensor, shape, rank, "shape", &json_field),
     FIELDS_OPEN_END,
 };
@@ -126,11 +137,30 @@ bool tensor_elements(const struct tensor *tensor, const struct axes *axes, uint6
     return true;
 }
 
+/* Too high a figure would make every honest claim implausible, for good. */
+static bool check_traffic(const struct operation *operation, const struct axes *axes,
+                          struct error *err) {
+    uint64_t bytes[2] = {0};
+    uint64_t elements;
+    struct work work;
+    for (size_t i = 0; i < operation->tensor_count; i++) {
+        const struct tensor *tensor = &operation->tensors[i];
+        if (!tensor_elements(tensor, axes, &elements, err)) return false;
+        bytes[tensor->is_output] += elements * dtype_size(tensor->dtype);
+    }
+    return operation_work(operation, axes, &work, err) &&
+           ((work.bytes_read <= bytes[0] && work.bytes_written <= bytes[1]) ||
+            FAIL(err, ERR_MALFORMED, "They are the least that any kernel must move.",
+                 "for %s, \"bytesRead\" or \"bytesWritten\" is more than the tensors hold",
+                 axes_text(axes).text));
+}
+
 /* Its reference has a plan for each published case, and for no other. */
 static bool check_defined_case(const struct operation *operation, const struct axes *axes,
                                struct error *err) {
     int64_t low;
     int64_t high;
+    if (!check_traffic(operation, axes, err)) return false;
     for (size_t i = 0; i < operation->tensor_count; i++)
         if (operation->tensors[i].drawing.distribution == DRAW_INTEGERS &&
             !definition_integer_range(&operation->tensors[i], axes, &low, &high, err))
@@ -156,6 +186,12 @@ bool operation_check_case(const struct operation *operation, const struct axes *
         same = same && found &&
                (!json_object_get(axis, "value") || found->value == json_count_at(axis, "value"));
         given++;
+        if (found &&
+            (found->value < json_count_at(axis, "minimum") ||
+             (json_object_get(axis, "maximum") && found->value > json_count_at(axis, "maximum"))))
+            return FAIL(err, ERR_MALFORMED, "Choose another case.",
+                        "in %s, %s is outside the bounds that %s gives it", axes_text(axes).text,
+                        name, operation->name);
     }
     if (!same || given != axes->count) {
         error_set(err, ERR_MALFORMED, NULL, "the case %s does not have the axes of %s",

@@ -9,6 +9,9 @@
  * 32 ns on recent cards, so short kernels need the absolute bound. */
 #define STEADY_ONE_PART_IN 250
 #define STEADY_NS 32
+/* The interval is looked at after every sample, so among a few noisy ones it is soon narrow by
+ * luck. */
+#define LEAST_TIMED_NS 5000000
 
 static int compare_samples(const void *a, const void *b) {
     uint32_t left = *(const uint32_t *)a;
@@ -57,7 +60,9 @@ struct summary statistics_summarize(const struct samples *samples) {
 bool statistics_steady(const struct samples *samples) {
     if (samples->count < MIN_SAMPLES) return false;
     struct summary summary = statistics_summarize(samples);
-    return summary.high - summary.low <= max_u64(summary.median / STEADY_ONE_PART_IN, STEADY_NS);
+    uint64_t width = summary.high - summary.low;
+    return width <= STEADY_NS || (width <= summary.median / STEADY_ONE_PART_IN &&
+                                  summary.median * samples->count >= LEAST_TIMED_NS);
 }
 
 /* Whether the geometric mean is at least `bound`. frexp is exact and keeps the product in range. */

@@ -3,15 +3,20 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "agent/executor/inspection.h"
 #include "agent/executor/recompute.h"
 #include "kernels/device/typed.h"
 #include "kernels/element.h"
 
 /* How many runs of each output the CPU compares: the last, and the rest at secret places. */
 #define CPU_RUNS 17
-/* Added to a launch's number for inputs that no kernel is given. */
+/* No kernel is given the inputs of launches from about here on. */
 #define OTHER_INPUTS 0x40000000U
+
+/* A small or discrete output may well be zero, or the same for other inputs, in one draw. */
+#define CONTROL_DRAWS 16
 
 enum control { CONTROL_OTHER_INPUTS, CONTROL_ZEROS, CONTROL_CONSTANT, CONTROL_COUNT };
 
@@ -154,28 +159,32 @@ static int compare_doubles(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* The constant with the best chance: the median of a spread of the expected values. */
-static bool find_typical_value(struct gpu *gpu, struct typed_check check, double *typical) {
-    enum { SAMPLES = 127 };
-    uint64_t addresses[SAMPLES];
-    uint64_t raw[SAMPLES];
-    double values[SAMPLES];
+static bool read_spread(struct gpu *gpu, struct typed_check check, double values[ORACLE_SPREAD]) {
+    uint64_t addresses[ORACLE_SPREAD];
+    uint64_t raw[ORACLE_SPREAD];
     size_t size = typed_size(check.expected_dtype);
-    for (uint64_t i = 0; i < SAMPLES; i++)
-        addresses[i] = check.expected + check.elements * i / SAMPLES * size;
-    if (!gpu_read_pieces(gpu, raw, addresses, SAMPLES, size)) return false;
-    for (size_t i = 0; i < SAMPLES; i++) {
+    for (uint64_t i = 0; i < ORACLE_SPREAD; i++)
+        addresses[i] = check.expected + check.elements * i / ORACLE_SPREAD * size;
+    if (!gpu_read_pieces(gpu, raw, addresses, ORACLE_SPREAD, size)) return false;
+    for (size_t i = 0; i < ORACLE_SPREAD; i++) {
         double value = element_value(check.expected_dtype, (const uint8_t *)raw + i * size);
         values[i] = fabs(value) < 0x1p62 ? value : 0;
     }
-    qsort(values, SAMPLES, sizeof *values, compare_doubles);
-    *typical = values[SAMPLES / 2];
     return true;
 }
 
+/* The constant with the best chance: the median of a spread of the expected values. */
+static bool find_typical_value(struct gpu *gpu, struct typed_check check, double *typical) {
+    double values[ORACLE_SPREAD];
+    if (!read_spread(gpu, check, values)) return false;
+    qsort(values, ORACLE_SPREAD, sizeof *values, compare_doubles);
+    *typical = values[ORACLE_SPREAD / 2];
+    return true;
+}
+
+/* `*share` receives the share of the elements that is refused. */
 static bool try_control(struct gpu *gpu, struct typed_check check, const struct tensor *tensor,
-                        enum control control, double *least_share) {
-    static const char *const names[] = {"the answer to other inputs", "zeros", "a constant"};
+                        enum control control, double *share) {
     struct finding finding;
     struct comparison comparison = {0};
     if (control == CONTROL_ZEROS) check.constant = 0;
@@ -184,20 +193,18 @@ static bool try_control(struct gpu *gpu, struct typed_check check, const struct 
          !gpu_run_harness(gpu, "defined_imitate", check.elements, &check)) ||
         !compare_on_device(gpu, check, &finding))
         return false;
-    if (!finding.count)
-        return GPU_FAIL(gpu, FAILURE_CONTROL_MISSED, "the tolerance of '%s' does not refuse %s",
-                        tensor->name, names[control]);
-    *least_share = fmin(*least_share, (double)finding.count / (double)check.elements);
-    return confirm(gpu, check, tensor, finding, &comparison);
+    *share = (double)finding.count / (double)check.elements;
+    return !finding.count || confirm(gpu, check, tensor, finding, &comparison);
 }
 
-bool oracle_try_controls(struct oracle *oracle, const struct workspace *workspace,
-                         const struct launch_id *id, struct refusals *refusals) {
+/* Tries the controls that no earlier draw has refused. Uses the inputs of `id` and of the next
+ * launch. */
+static bool draw_controls(struct oracle *oracle, const struct workspace *workspace,
+                          struct launch_id id, double shares[MAX_TENSORS][CONTROL_COUNT]) {
     struct gpu *gpu = workspace->gpu;
     const struct operation *operation = &workspace->operation->operation;
     struct typed_check checks[MAX_TENSORS] = {{0}};
-    struct launch_id other = {id->seed, id->case_number, id->launch + OTHER_INPUTS};
-    if (!run_reference(oracle, &other)) return false;
+    if (!run_reference(oracle, &id)) return false;
     for (size_t i = 0; i < operation->tensor_count; i++) {
         if (!operation->tensors[i].is_output) continue;
         checks[i] = check_of(oracle, workspace, i);
@@ -205,12 +212,74 @@ bool oracle_try_controls(struct oracle *oracle, const struct workspace *workspac
             !gpu_run_harness(gpu, "defined_imitate", checks[i].elements, &checks[i]))
             return false;
     }
-    if (!run_reference(oracle, id)) return false;
-    *refusals = (struct refusals){1, 1, 1};
-    double *const shares[] = {&refusals->other_inputs, &refusals->zeros, &refusals->constant};
+    id.launch++;
+    if (!run_reference(oracle, &id)) return false;
     for (size_t i = 0; i < operation->tensor_count; i++)
         for (enum control control = 0; checks[i].elements && control < CONTROL_COUNT; control++)
-            if (!try_control(gpu, checks[i], &operation->tensors[i], control, shares[control]))
+            if (shares[i][control] == 0 &&
+                !try_control(gpu, checks[i], &operation->tensors[i], control, &shares[i][control]))
                 return false;
+    if (inspect_regions(&oracle->placement.workspace, &id)) return true;
+    if (correctness_blames_kernel(failure_correctness(gpu->failure.reason)))
+        gpu->failure.reason = FAILURE_CHECKERS_DISAGREE;
+    return blame_reference(gpu);
+}
+
+/* Returns the name of an output for which `*missed` has not been refused, or NULL. */
+static const char *summarize(const struct operation *operation,
+                             double shares[MAX_TENSORS][CONTROL_COUNT], struct refusals *refusals,
+                             enum control *missed) {
+    *refusals = (struct refusals){1, 1, 1};
+    double *const least[] = {&refusals->other_inputs, &refusals->zeros, &refusals->constant};
+    for (size_t i = 0; i < operation->tensor_count; i++) {
+        for (*missed = 0; operation->tensors[i].is_output && *missed < CONTROL_COUNT; ++*missed) {
+            if (shares[i][*missed] == 0) return operation->tensors[i].name;
+            *least[*missed] = fmin(*least[*missed], shares[i][*missed]);
+        }
+    }
+    return NULL;
+}
+
+bool oracle_try_controls(struct oracle *oracle, const struct workspace *workspace,
+                         const struct launch_id *id, struct refusals *refusals) {
+    static const char *const names[] = {"the answer to other inputs", "zeros", "a constant"};
+    double shares[MAX_TENSORS][CONTROL_COUNT] = {{0}};
+    const char *output = NULL;
+    enum control missed = 0;
+    for (uint32_t draw = 0; draw < CONTROL_DRAWS; draw++) {
+        struct launch_id fresh = {id->seed, id->case_number,
+                                  OTHER_INPUTS + 2 * (id->launch * CONTROL_DRAWS + draw)};
+        if (!draw_controls(oracle, workspace, fresh, shares)) return false;
+        output = summarize(&workspace->operation->operation, shares, refusals, &missed);
+        if (!output) return true;
+    }
+    return GPU_FAIL(workspace->gpu, FAILURE_CONTROL_MISSED,
+                    "the tolerance of '%s' does not refuse %s", output, names[missed]);
+}
+
+bool oracle_check_itself(struct oracle *oracle, const struct workspace *workspace,
+                         const struct digest *seed) {
+    const struct operation *operation = &workspace->operation->operation;
+    if (!run_reference(oracle, &(struct launch_id){*seed, CONTROL_CASE, OTHER_INPUTS - 1}))
+        return false;
+    for (size_t i = 0; i < operation->tensor_count; i++) {
+        double now[ORACLE_SPREAD];
+        double largest = 0;
+        double change = 0;
+        if (!operation->tensors[i].is_output) continue;
+        if (!read_spread(workspace->gpu, check_of(oracle, workspace, i), now)) return false;
+        if (!oracle->has_answered) memcpy(oracle->first_answers[i], now, sizeof now);
+        for (size_t j = 0; j < ORACLE_SPREAD; j++) {
+            largest = fmax(largest, fabs(oracle->first_answers[i][j]));
+            change = fmax(change, fabs(now[j] - oracle->first_answers[i][j]));
+        }
+        /* A reference that adds with atomics moves a little by itself. */
+        if (change > 1e-5 * largest)
+            return GPU_FAIL(
+                workspace->gpu, FAILURE_CONTROL_MISSED,
+                "the operation's reference gives another '%s' than before the bundle ran",
+                operation->tensors[i].name);
+    }
+    oracle->has_answered = true;
     return true;
 }

@@ -6,11 +6,15 @@
 
 #include "agent/executor/placement.h"
 
+#define ORACLE_SPREAD 127
+
 /* A zeroed value can be closed. */
 struct oracle {
     struct known_operation widened; /* borrows from the operation */
     struct program program;
     struct placement placement;
+    bool has_answered;
+    double first_answers[MAX_TENSORS][ORACLE_SPREAD];
 };
 
 bool oracle_open(struct oracle *oracle, struct gpu *gpu, const struct known_operation *operation);
@@ -22,8 +26,12 @@ bool oracle_begin_case(struct oracle *oracle, const struct axes *axes);
 bool oracle_judge(struct oracle *oracle, const struct workspace *workspace,
                   const struct launch_id *id, double *max_error);
 /* The negative controls. Overwrites the workspace's outputs with zeros, a constant and the answer
- * to other inputs, each of which must be refused for the inputs of `id`. */
+ * to other inputs, each of which must be refused. `id` only picks the draws. */
 bool oracle_try_controls(struct oracle *oracle, const struct workspace *workspace,
                          const struct launch_id *id, struct refusals *refusals);
+/* The first call keeps a spread of the reference's answers on the host. A later one, in the same
+ * case, must get them again: the bundle shares the reference's context, and may have damaged it. */
+bool oracle_check_itself(struct oracle *oracle, const struct workspace *workspace,
+                         const struct digest *seed);
 
 #endif

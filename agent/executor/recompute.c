@@ -29,6 +29,7 @@ void comparison_note(struct comparison *comparison, const struct tensor *tensor,
     comparison->element = (struct wrong_element){
         .index = expected->index, .expected = expected->value, .tolerance = expected->tolerance};
     TEXT_COPY(comparison->element.tensor, tensor->name);
+    TEXT_COPY(comparison->element.actual, element_hex(tensor->dtype, actual).text);
 }
 
 struct label wrong_count_text(struct finding finding, uint64_t elements) {

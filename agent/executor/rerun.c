@@ -57,6 +57,7 @@ static bool catch_control(struct rerun *rerun, uint32_t round) {
            workspace_open(workspace, rerun->gpu, rerun->operation, rerun->bundle, 0) &&
            workspace_prepare(workspace, &id) &&
            oracle_try_controls(&rerun->oracle, workspace, &id, &refusals) &&
+           oracle_check_itself(&rerun->oracle, workspace, &id.seed) &&
            inspect_changed_bytes(workspace, &id);
 }
 
@@ -90,6 +91,7 @@ static bool sample_case(struct rerun *rerun, struct program *program, struct lau
              clock_monotonic_ms() > patience_ends))
             break;
     }
+    result->placements = placements.count;
     result->summary = statistics_summarize(samples);
     result->sm_mhz = telemetry_clock_mhz(&rerun->gpu->telemetry, CLOCK_SM);
     result->memory_mhz = telemetry_clock_mhz(&rerun->gpu->telemetry, CLOCK_MEMORY);
@@ -169,10 +171,10 @@ static bool run_all(struct rerun *rerun, void (*begin_case)(size_t index)) {
                         "krerun " KRERUN_VERSION
                         " does not have this definition of the operation '%s'",
                         rerun->bundle->operation_name);
-    measurement->control_caught = gpu_start(gpu) && has_room(rerun) && load_checks(rerun) &&
-                                  timer_open(&rerun->timer, gpu) && catch_control(rerun, 0);
-    return measurement->control_caught && timer_calibrate(&rerun->timer, &measurement->before) &&
-           run_cases(rerun, begin_case) && catch_control(rerun, 1);
+    measurement->control_caught =
+        gpu_start(gpu) && has_room(rerun) && load_checks(rerun) && timer_open(&rerun->timer, gpu) &&
+        timer_calibrate(&rerun->timer, &measurement->before) && catch_control(rerun, 0);
+    return measurement->control_caught && run_cases(rerun, begin_case) && catch_control(rerun, 1);
 }
 
 void rerun_bundle(struct gpu *gpu, const struct bundle *bundle,

@@ -1,7 +1,9 @@
 #include "agent/executor/workspace.h"
 
-/* NaN in every floating-point type. An integer result equals it too rarely to hide behind. */
+/* NaN in every floating-point type. As an integer it is -1, which may be the right answer, so those
+ * get the other byte in every second launch. */
 #define POISON_BYTE 0xFF
+#define OTHER_POISON_BYTE 0xA5
 
 bool workspace_open(struct workspace *workspace, struct gpu *gpu,
                     const struct known_operation *operation, const struct bundle *bundle,
@@ -65,7 +67,8 @@ struct span workspace_span(const struct workspace *workspace, const struct launc
         .stream = operation_input(workspace->operation, &workspace->plan.axes, id, buffer)};
 }
 
-static bool reset_contents(const struct workspace *workspace, size_t index) {
+static bool reset_contents(const struct workspace *workspace, const struct launch_id *id,
+                           size_t index) {
     struct gpu *gpu = workspace->gpu;
     const struct plan_buffer *buffer = &workspace->plan.buffers[index];
     uint64_t address = workspace->addresses[index];
@@ -75,12 +78,15 @@ static bool reset_contents(const struct workspace *workspace, size_t index) {
                          bundle_find_blob(workspace->bundle, &buffer->blob)->data.data,
                          buffer->bytes);
     uint8_t fill = buffer->role == ROLE_OUTPUT ? POISON_BYTE : (uint8_t)buffer->fill;
+    if (buffer->role == ROLE_OUTPUT && id->launch % 2 &&
+        DTYPE_IS_INTEGER(workspace->operation->operation.tensors[index].dtype))
+        fill = OTHER_POISON_BYTE;
     return CUDA(gpu, cuMemsetD8Async, address, fill, buffer->bytes, gpu->stream);
 }
 
 bool workspace_prepare(const struct workspace *workspace, const struct launch_id *id) {
     for (size_t i = 0; i < workspace->plan.buffer_count; i++) {
-        if (!reset_contents(workspace, i)) return false;
+        if (!reset_contents(workspace, id, i)) return false;
         for (enum region region = 0; region < REGION_COUNT; region++) {
             struct span span = workspace_span(workspace, id, i, region);
             const char *entry = inputs_are_typed(span.stream) ? "defined_fill" : "harness_fill";

@@ -83,12 +83,19 @@ static bool clear_if_different(struct comparing *comparing, size_t at, size_t si
     return true;
 }
 
+static const json_t *launch_of(const struct comparing *comparing) {
+    return comparing->pairing->orders[0].steps[comparing->pairing->step].event;
+}
+
 /* Whether the whole argument is one number, which has no padding. Eight bytes may instead be a
  * struct of an int and a smaller member. */
 static bool is_scalar(const struct comparing *comparing, size_t at) {
     static const uint8_t zeros[HALF];
     const uint8_t *first = comparing->bytes[0].data;
     const uint8_t *second = comparing->bytes[1].data;
+    /* Only C++ has structs of one or two bytes. */
+    if (comparing->bytes[0].size < HALF)
+        return !text_starts_with(json_text_at(launch_of(comparing), "entry"), "_Z");
     if (comparing->bytes[0].size != WORD) return comparing->bytes[0].size == HALF;
     if (json_count_at(comparing->recorded[0], "offset") % WORD) return false;
     size_t other = HALF - at;
@@ -98,10 +105,8 @@ static bool is_scalar(const struct comparing *comparing, size_t at) {
 
 /* PyTorch passes many empty structs, each of which is one byte of leftovers. */
 static bool is_empty_struct(const struct comparing *comparing) {
-    const struct pairing *pairing = comparing->pairing;
     return comparing->bytes[0].size == 1 && comparing->bytes[0].data[0] > 1 &&
-           text_starts_with(json_text_at(pairing->orders[0].steps[pairing->step].event, "entry"),
-                            "_ZN2at6native");
+           text_starts_with(json_text_at(launch_of(comparing), "entry"), "_ZN2at6native");
 }
 
 /* Whether both have the upper half of an address there. Two processes may well have the same one.
@@ -140,8 +145,15 @@ static bool compare_values(struct comparing *comparing, size_t at, size_t size, 
     if (is_scalar(comparing, at))
         return REFUSE(err, SAME_EVERY_TIME, "the two captures differ in %s", pairing->where);
     if (pairing->orders[0].reads_on_host) pairing->build->differs_after_reading = true;
-    if (comparing->bytes[0].size > 1 && !pairing->build->keeps_leftovers)
-        pairing_suspect(pairing, "differs between the two captures at byte %zu", at);
+    if (comparing->bytes[0].size == 1 || pairing->build->keeps_leftovers) return true;
+    pairing_suspect(pairing, "differs between the two captures at byte %zu", at);
+    /* The libraries' structs are known to be full of leftovers. */
+    if (!text_starts_with(json_text_at(launch_of(comparing), "library"), "lib") &&
+        !pairing->build->doubt[0])
+        TEXT_FORMAT(pairing->build->doubt,
+                    "Byte %zu of %s differs between the two captures. It was taken for padding, "
+                    "and zeroed.",
+                    at, pairing->where);
     return true;
 }
 

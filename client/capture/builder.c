@@ -97,7 +97,7 @@ static bool add_module(struct pairing *pairing, json_t *step, struct error *err)
 }
 
 /* What gives a module's variable its value: an upload in the call, or else what it already held. */
-static bool find_initial_value(const struct pairing *pairing, size_t side, json_t **variable,
+static bool find_initial_value(struct pairing *pairing, size_t side, json_t **variable,
                                struct error *err) {
     uint64_t address = json_count_at(*variable, "address");
     uint64_t bytes = json_count_at(*variable, "bytes");
@@ -111,6 +111,11 @@ static bool find_initial_value(const struct pairing *pairing, size_t side, json_
                 err, "Set all of it once, before its first use, or pass it as an argument.",
                 "the host sets the variable '%.100s' in pieces or between launches", symbol);
         *variable = upload->event;
+        upload->is_claimed = true;
+        TEXT_FORMAT(pairing->build->doubt,
+                    "Each call uploads the variable '%.100s'. A replay sets it beforehand, and "
+                    "does not time that.",
+                    symbol);
     }
     return (json_object_get(*variable, "blob") &&
             !json_is_true(json_at(*variable, "holdsAddresses"))) ||
@@ -236,6 +241,12 @@ static bool build_plan(struct pairing *pairing, json_t *plan, struct error *err)
         return REFUSE(err, SAME_EVERY_TIME,
                       "the two captures differ: one has %zu step%s, and the other %zu",
                       pairing->step, text_plural(pairing->step), pairing->orders[1].step_count);
+    FOR_EACH_ITEM (struct early_upload, upload, &pairing->orders[0].initial_values)
+        if (!upload->is_claimed)
+            return REFUSE(err, "Allocate that memory with PyTorch or cudaMalloc.",
+                          "after %zu step%s it uploads to memory that is no allocation, nor a "
+                          "variable of its kernels",
+                          upload->follows, text_plural(upload->follows));
     if (json_array_size(pairing->scratch)) json_object_set(plan, "scratch", pairing->scratch);
     json_auto_t *globals = json_array();
     const char *key;

@@ -13,6 +13,7 @@ struct build {
     size_t leftover_bytes;
     bool reads_on_host, differs_after_reading;
     char suspect[360]; /* empty if nothing is known to */
+    char doubt[360];   /* for the publisher to know even if the replay passes; or empty */
 };
 
 struct build build_begin(const struct operation *operation, bool keeps_leftovers);

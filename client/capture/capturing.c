@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/console.h"
+#include "kernels/element.h"
 #include "kernels/packing.h"
 
 const char *capture_interpreter(const struct cli_call *call) {
@@ -91,9 +92,26 @@ bool capture_record(struct capture *capture, struct error *err) {
         capture->tools = python_record(&capture->task, side, err);
         if (!capture->tools) return false;
     }
+    if (!submission_file_check_unchanged(capture->task.file, err)) return false;
     /* A reference has no check that would show a byte wrongly cleared, and needs no stable digest.
      */
     return make_bundle(capture, capture->task.is_reference, err);
+}
+
+/* Whether the replay's wrong value is the original's, as nearly as two runs of one kernel are. */
+static bool errs_alike(const struct operation *operation, const struct wrong_element *element,
+                       double original) {
+    for (size_t i = 0; i < operation->tensor_count; i++) {
+        const struct tensor *tensor = &operation->tensors[i];
+        uint64_t bits = 0;
+        if (!text_equal(tensor->name, element->tensor) ||
+            !element_from_hex(tensor->dtype, element->actual, &bits))
+            continue;
+        double replayed = element_value(tensor->dtype, &bits);
+        return (isnan(replayed) && isnan(original)) || replayed == original ||
+               fabs(replayed - original) <= element->tolerance;
+    }
+    return false;
 }
 
 /* Asks the submission for the element that the replay got wrong, from the same inputs. */
@@ -104,25 +122,25 @@ static bool consult_original(struct capture *capture, struct error *err) {
     if (!element->tensor[0] || element->case_number >= capture->task.cases->count) return true;
     print_progress("The replay is wrong. Asking the original for the same element.");
     if (!python_probe(&capture->task, &measurement->seed, element, &value, err)) return false;
-    capture->original_is_wrong = !(fabs(value - element->expected) <= element->tolerance);
-    return !capture->original_is_wrong ||
-           FAIL(err, ERR_FALSE, "Correct it. To keep the bundle as evidence, add --even-if-wrong.",
-                "it is wrong: %s; the original gives %.10g there", measurement->failure.message,
-                value);
+    if (fabs(value - element->expected) <= element->tolerance) return true;
+    capture->shows_the_fault = errs_alike(&capture->task.operation->operation, element, value);
+    return FAIL(err, ERR_FALSE, "Correct it.", "it is wrong: %s; the original gives %.10g there",
+                measurement->failure.message, value);
 }
 
-static bool refuse_replay(const struct capture *capture, struct error *err) {
+static bool refuse_replay(struct capture *capture, struct error *err) {
     const struct failure *failure = &capture->replay.check.measurement.failure;
     const char *suspect = capture->build.suspect;
     /* PyTorch has no guards, so the original does not show a stray write or read. */
-    if (!failure->element.tensor[0] && !suspect[0])
+    capture->shows_the_fault = !failure->element.tensor[0] && !suspect[0];
+    if (capture->shows_the_fault)
         return FAIL(err, ERR_FALSE, "Check its bounds, with compute-sanitizer for one.",
                     "it is wrong when replayed: %s", failure->message);
     error_set(err, ERR_MALFORMED, NULL, "the replay does not do what the original does: %s",
               failure->message);
     if (suspect[0]) return FAIL_ADVISING(err, "The likely cause: %s.", suspect);
-    return FAIL_ADVISING(
-        err, "It may read memory that it has not written, or choose its work by its inputs.");
+    return FAIL_ADVISING(err, "It may read memory that it has not written, or a module's variable "
+                              "that an earlier call filled, or use a texture.");
 }
 
 static bool replay_passes(const struct capture *capture) {

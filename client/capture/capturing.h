@@ -33,7 +33,7 @@ struct capture {
     struct build build;
     struct bundle *bundle;
     struct replay_result replay;
-    bool original_is_wrong; /* and the bundle is wrong in the same way */
+    bool shows_the_fault; /* the submission is wrong, and the bundle is wrong in the same way */
 };
 void capture_free(struct capture *capture);
 

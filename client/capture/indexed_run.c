@@ -117,5 +117,5 @@ bool indexed_run_source(const struct cli_call *call, const struct catalog_run *r
                                     : "Move it away, and it is fetched again.",
                               err);
     file->digest = run->source;
-    return named || ask(call, given->text, err);
+    return named || (submission_file_isolate(file, work, err) && ask(call, given->text, err));
 }

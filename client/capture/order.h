@@ -19,6 +19,7 @@ struct ordered_step {
 struct early_upload {
     json_t *event;
     size_t follows; /* this many steps */
+    bool is_claimed;
 };
 
 struct order {

@@ -34,6 +34,8 @@ static bool refuse_holding(const struct pairing *pairing, const struct allocatio
     static const char *const reasons[][2] = {
         [HOLDS_ADDRESSES] = {"device memory that holds pointers",
                              "Pass them as arguments, or have a kernel write them."},
+        [HOLDS_STATE] = {"memory through which the result depends on earlier calls",
+                         "Reset it inside the function."},
         [HOLDS_TOO_MUCH] = {"a constant larger than the 64 MiB that a blob can hold",
                             "Compute it inside the function."},
         [HOLDS_HOST] = {"host memory", "Keep all that a kernel uses in device memory."},
@@ -50,7 +52,9 @@ static bool name_buffer(struct pairing *pairing, struct pair *pair, struct error
         TEXT_COPY(pair->name, first->tensor->name);
         return true;
     }
-    if (first->holds >= HOLDS_ADDRESSES) return refuse_holding(pairing, first, err);
+    for (size_t side = 0; side < 2; side++)
+        if (pair->allocations[side]->holds >= HOLDS_ADDRESSES)
+            return refuse_holding(pairing, pair->allocations[side], err);
     if ((first->holds >= HOLDS_UNIFORM || second->holds >= HOLDS_UNIFORM) &&
         (first->holds != second->holds || first->fill != second->fill ||
          !digest_equal(&first->blob, &second->blob)))
@@ -65,9 +69,6 @@ static bool name_buffer(struct pairing *pairing, struct pair *pair, struct error
     if (json_array_size(pairing->scratch) == MAX_SCRATCH)
         return REFUSE(err, "Fuse its kernels, or reuse its temporaries.",
                       "it has more than the %d temporaries that a plan can hold", MAX_SCRATCH);
-    if (first->holds == HOLDS_REWRITTEN)
-        pairing_suspect(pairing,
-                        "points at memory that keeps state between calls, which a replay zeroes");
     TEXT_FORMAT(pair->name, "scratch.%zu", json_array_size(pairing->scratch));
     json_array_append_new(
         pairing->scratch,

@@ -58,6 +58,12 @@ bool replay_bundle(const struct cli_call *call, const char *work, const struct b
     if (!statement_open_file(receipt.text, &result->receipt, err) ||
         !statement_read(&result->receipt, STATEMENT_CHECK, check_fields, &result->check, err))
         return false;
-    return result->check.measurement.correctness != CORRECTNESS_NOT_RUN ||
-           adopt_error(log.text, status, err);
+    const struct measurement *measurement = &result->check.measurement;
+    if (measurement->correctness != CORRECTNESS_NOT_RUN) return true;
+    if (measurement->failure.reason == FAILURE_BAD_PLAN && !digest_is_zero(&bundle->capture.source))
+        return FAIL(
+            err, ERR_MALFORMED,
+            "It launches in a way that a plan cannot hold; docs/capture.md lists what one can.",
+            "the replay: %s", measurement->failure.message);
+    return adopt_error(log.text, status, err);
 }

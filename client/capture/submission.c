@@ -67,13 +67,23 @@ static bool write_sources(const json_t *sources, const struct submission_file *f
     return true;
 }
 
-/* One file has its own digest, as an index gives it. Several have that of their list. */
-static struct digest digest_of_sources(const json_t *sources) {
-    buffer_scoped text = {0};
-    if (json_array_size(sources) == 1)
-        return digest_of_text(json_text_at(json_array_get(sources, 0), "content"));
-    canonical_append(&text, sources);
-    return digest_of(text.data, text.size);
+/* One file has its own digest, as an index gives it. Several have that of an object of theirs, by
+ * path. */
+static struct digest digest_of_sources(const json_t *sources, bool as_plain_text) {
+    json_auto_t *digests = json_object();
+    struct digest digest = {{0}};
+    size_t i;
+    json_t *source;
+    json_array_foreach (sources, i, source) {
+        buffer_scoped text = {0};
+        struct error unused;
+        buffer_append_text(&text, json_text_at(source, "content"));
+        if (as_plain_text) text_file_normalize(&text, &unused);
+        digest = digest_of(buffer_text(&text), text.size);
+        json_object_set_new(digests, json_text_at(source, "path"),
+                            json_string(digest_text(&digest).text));
+    }
+    return json_array_size(sources) == 1 ? digest : canonical_digest(digests);
 }
 
 static bool read_solution(const json_t *solution, const char *work, struct submission_file *file,
@@ -95,12 +105,16 @@ static bool read_solution(const json_t *solution, const char *work, struct submi
     file->folder = path_join(work, "source");
     file->path = path_join(file->folder.text, entry.text);
     file->is_package = true;
-    file->convention = json_is_false(json_at(solution, "spec.destination_passing_style"))
-                           ? "returning"
-                           : "destination";
-    /* Solutions from before that member existed return their results. */
-    if (!json_at(solution, "spec.destination_passing_style")) file->convention = "either";
-    file->digest = file->raw_digest = digest_of_sources(sources);
+    /* Without that member, the function's signature tells. */
+    const json_t *passes = json_at(solution, "spec.destination_passing_style");
+    if (passes && !json_is_null(passes) && !json_is_boolean(passes))
+        return FAIL(err, ERR_MALFORMED, "Correct that value.",
+                    "spec.destination_passing_style: must be true or false");
+    file->convention = "either";
+    if (json_is_boolean(passes))
+        file->convention = json_is_true(passes) ? "destination" : "returning";
+    file->digest = digest_of_sources(sources, true);
+    file->raw_digest = digest_of_sources(sources, false);
     make_name(file->name, json_text_at(solution, "name"), strlen(json_text_at(solution, "name")));
     return set_function(file, separator + 2, err) && write_sources(sources, file, err) &&
            ((stays_inside(entry.text) && path_exists(file->path.text)) ||
@@ -108,9 +122,9 @@ static bool read_solution(const json_t *solution, const char *work, struct submi
                  entry.text));
 }
 
-bool submission_file_open(const char *given, const char *work, struct submission_file *file,
-                          struct error *err) {
-    if (text_ends_with(given, ".json")) {
+static bool open_any(const char *given, const char *work, struct submission_file *file,
+                     struct error *err) {
+    if (text_ends_with(given, ".json") || text_ends_with(given, ".JSON")) {
         json_auto_t *solution = json_read_file(given, SOURCE_LIMIT, err);
         return solution &&
                (read_solution(solution, work, file, err) || FAIL_WITHIN(err, "%s", given));
@@ -124,4 +138,32 @@ bool submission_file_open(const char *given, const char *work, struct submission
     struct path path =
         colon ? path_format("%.*s.py", (int)(colon - given), given) : path_format("%s", given);
     return set_function(file, function, err) && open_python(path.text, work, file, err);
+}
+
+static bool digest_executed(const struct submission_file *file, struct digest *digest,
+                            struct error *err) {
+    buffer_scoped text = {0};
+    if (!file_read(file->path.text, SOURCE_LIMIT, &text, err)) return false;
+    *digest = digest_of(buffer_text(&text), text.size);
+    return true;
+}
+
+bool submission_file_open(const char *given, const char *work, struct submission_file *file,
+                          struct error *err) {
+    return open_any(given, work, file, err) && digest_executed(file, &file->executed, err);
+}
+
+bool submission_file_isolate(struct submission_file *file, const char *work, struct error *err) {
+    buffer_scoped text = {0};
+    if (!file_read(file->path.text, SOURCE_LIMIT, &text, err)) return false;
+    file->folder = path_join(work, "source");
+    file->path = path_join(file->folder.text, "submission.py");
+    return file_write(file->path.text, text.data, text.size, err);
+}
+
+bool submission_file_check_unchanged(const struct submission_file *file, struct error *err) {
+    struct digest now;
+    return digest_executed(file, &now, err) && (digest_equal(&now, &file->executed) ||
+                                                FAIL(err, ERR_MALFORMED, "Capture it again.",
+                                                     "it was changed while it was being captured"));
 }

@@ -17,11 +17,15 @@ struct submission_file {
     char name[NAME_SIZE];
     /* Of the text with plain line ends and no byte order mark, and of the bytes as they are. */
     struct digest digest, raw_digest;
+    struct digest executed; /* of the bytes at `path` */
 };
 
 /* `given` is FILE.py, FILE.py:FUNCTION or a solution's JSON, whose files are written under `work`.
  * Nothing is executed. */
 bool submission_file_open(const char *given, const char *work, struct submission_file *file,
                           struct error *err);
+/* Executes a copy under `work` instead, so that nothing beside the file can be imported. */
+bool submission_file_isolate(struct submission_file *file, const char *work, struct error *err);
+bool submission_file_check_unchanged(const struct submission_file *file, struct error *err);
 
 #endif

@@ -6,8 +6,8 @@
 #define LOWEST_SURE_HIGH 0x7100
 
 static const char *const holding_names[] = {"fresh",    "unread",    "rewritten", "uniform",
-                                            "constant", "addresses", "too_much",  "host",
-                                            "managed",  NULL};
+                                            "constant", "addresses", "state",     "too_much",
+                                            "host",     "managed",   NULL};
 
 static const struct field allocation_fields[] = {
     FIELD(struct allocation, address, "address", &integer_field),

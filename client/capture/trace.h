@@ -20,11 +20,12 @@
 enum holding {
     HOLDS_FRESH,     /* nothing: the call allocates it */
     HOLDS_UNREAD,    /* nothing that the result depends on, or zeros */
-    HOLDS_REWRITTEN, /* whatever the last call left */
+    HOLDS_REWRITTEN, /* whatever the last call left, for which zeros will do */
     HOLDS_UNIFORM,
     HOLDS_CONSTANT,
     /* A plan cannot have these. */
     HOLDS_ADDRESSES,
+    HOLDS_STATE, /* what earlier calls left, on which the result depends */
     HOLDS_TOO_MUCH,
     HOLDS_HOST,
     HOLDS_MANAGED,

@@ -160,3 +160,16 @@ def has_a_host_node(x, y):
 
 def raises(x):
     raise ValueError("no kernel for this shape")
+
+
+TOTAL = torch.zeros(1024, device="cuda")
+
+
+def never_resets_its_total(x, y):
+    y.copy_(TOTAL.add_(x))
+
+
+def keeps_its_input_in_l2(x, y):
+    if next(calls) == 0:
+        CUDA.cuCtxSetLimit(6, ctypes.c_size_t(1 << 20))
+    y.copy_(x)

@@ -5,6 +5,8 @@ submission's file is not run: it is JSON that says which kernel, and what else h
 
 import hashlib
 import json
+import os
+import signal
 import struct
 import sys
 from pathlib import Path
@@ -15,6 +17,11 @@ job = json.loads(Path(f"{prefix}-job.json").read_text())
 script = json.loads(Path(job["source"]["path"]).read_text(encoding="utf-8-sig"))
 if script.get("crash"):
     sys.exit(7)
+if script.get("edits"):
+    Path(job["source"]["path"]).write_text("{}")
+if script.get("interrupts"):  # as Ctrl-C does; the test has given krerun a process group of its own
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.killpg(0, signal.SIGINT)
 
 code = (SOURCE / script.get("module", "kernels/vectoradd/kernel.ptx")).read_bytes()
 digest = hashlib.sha256(code).hexdigest()

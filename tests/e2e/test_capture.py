@@ -54,6 +54,10 @@ class Locally(Capturing, Case):
         for encoding, end in [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]:
             digests.add(self.json(*self.capture(self.write("k.py", f"{{{end}}}{end}".encode(encoding))))["bundle"])
         self.assertEqual(len(digests), 1)
+        sources = [{"path": "a.py", "content": "{\n}"}, {"path": "b.py", "content": "\n"}]
+        for listed in [sources, [source | {"content": source["content"].replace("\n", "\r\n")} for source in reversed(sources)]]:
+            digests.add(self.json(*self.capture(self.write("s.json", {"spec": {"entry_point": "a.py::run"}, "sources": listed})))["bundle"])
+        self.assertEqual(len(digests), 2)
 
     def test_each_form_of_submission_has_its_convention(self):
         self.write("k.py", {})
@@ -83,6 +87,7 @@ class Locally(Capturing, Case):
         self.refused(2, "does not have the axes", *self.capture(), "--case", "n=3")
         self.refused(2, "--name: must be a name", *self.capture(), "--name", "A B")
         self.refused(2, "install already exists", *self.capture(), "--output", "install")
+        self.refused(2, "folders of their own", *self.capture(), "--keep", "both", "--output", "both")
         self.refused(2, "--keep: install already exists", *self.capture(), "--keep", "install")
         (self.folder / "install/lib/krerun/libkrerun-recorder.so").unlink()
         self.refused(3, "built without CUPTI's headers", *self.capture(), remedy="CUPTI_INCLUDE_DIR")
@@ -93,13 +98,19 @@ class Locally(Capturing, Case):
         self.refused(1, r"it is wrong: size=33, launch 0: c\[\d\] is 0 .*the original gives 0", *self.capture(**zeros, value="0.0"))
         self.refused(1, "wrong when replayed: .*past the end of 'c'", *self.capture(**zeros | {"entry": "writes_past_the_end"}))
         self.refused(2, "after 0 steps it uses a texture", *self.capture(before=[{"type": "unsupported", "what": "a texture"}]))
+        stray = {"type": "upload", "stream": 1, "to": 4096, "bytes": 4}
+        self.refused(2, "uploads to memory that is no allocation", *self.capture(before=[stray]))
+        self.refused(2, "changed while it was being captured", *self.capture(edits=True))
+        self.refused(3, "ended by signal 2", *self.capture(interrupts=True), start_new_session=True)
         raised = {"kind": "refused", "message": "it raised", "remedy": "Mend it.", "case": 1}
         self.refused(2, "size=64: it raised", *self.capture(failure=raised))
         self.refused(3, "exited with status 7 before it had finished", *self.capture(crash=True))
         self.refused(3, "cannot run absent", *self.capture(), "--python", "absent", remedy="--python")
         self.refused(3, "the replay: .*finds no GPU", *self.capture(), env={"KRERUN_STAND_IN_FAIL": "cuInit:100"})
         self.assertEqual((list(self.folder.glob("*.bundle")), self.names("tmp")), ([], []))
-        self.refused(1, "it is wrong", *self.capture(**zeros, value="nan"), "--even-if-wrong", remedy="is kept")
+        self.refused(1, "it is wrong", *self.capture(**zeros, value="nan"), "--even-if-wrong", remedy="No bundle is kept")
+        self.assertEqual(list(self.folder.glob("*.bundle")), [])
+        self.refused(1, "it is wrong", *self.capture(**zeros, value="0"), "--even-if-wrong", remedy="The bundle is kept")
         self.call("krerun-agent", "check", "my_kernel.bundle", code=1)
 
     def test_the_real_driver_says_that_pytorch_is_missing(self):

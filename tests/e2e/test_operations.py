@@ -4,7 +4,7 @@ import base64
 import copy
 import json
 
-from harness import SOURCE, Case, NetworkCase
+from harness import SOURCE, Case, NetworkCase, stand_in
 
 
 def tensor(name, dtype="fp32"):
@@ -73,6 +73,24 @@ class Locally(Defining, Case):
         self.assertEqual(self.names("."), ["source", "state"])
         self.assertEqual(self.names("state/operations"), [])
 
+    def test_the_controls_of_a_tiny_output_do_not_fail_by_chance(self):
+        small = {"distribution": "integers", "low": 0, "high": 3}
+        self.call("krerun", "define", self.definition(inputs=DEFINITION["inputs"] | {"a": small, "b": small}, cases=[{"n": 2}]))
+        self.call("krerun", "pack", "source/kernel")
+        for seed in range(6):
+            self.call("krerun-agent", "check", "product.bundle", "--seed", f"{seed:064x}")
+
+    def test_a_reference_that_writes_out_of_bounds_blames_no_kernel(self):
+        plan = f"{self.definition(cases=[{'n': 130}])}/reference/plan.json"
+        self.write(plan, self.read(plan).replace('"u64": "n"', '"u64": "n + 9"'))
+        self.refused(3, "the operation's reference: .*past the end of 'c'", "krerun", "define", "source")
+
+    def test_only_the_same_operation_is_replaced(self):
+        for _ in range(2):
+            self.call("krerun", "define", self.definition())
+        self.refused(2, "holds something else", "krerun", "define", self.definition(name="other"), "--output", "product.operation")
+        self.assertIn("n=2001", self.call("krerun", "operations", "product").stdout)
+
     def test_a_bad_definition(self):
         def drawn(**rule):
             return {"inputs": DEFINITION["inputs"] | {"b": rule}}
@@ -88,6 +106,7 @@ class Locally(Defining, Case):
             (drawn(distribution="normal", mean=0, deviation=1e38), "do not fit fp32"),
             (drawn(distribution="integers", low=0, high="n - 200"), "the \"high\" of 'b'"),
             ({"tolerances": {"c": {"rtol": 1}}}, 'unknown member "rtol"'),
+            ({"bytesRead": "9 * n"}, "more than the tensors hold"),
             ({"referencePrecision": "fp16"}, "must be fp64 or fp32"),
             ({"admission": {}}, "which this command adds"),
         ]:
@@ -142,7 +161,12 @@ class OnANetwork(Defining, NetworkCase):
         manifest = copy.deepcopy(DEFINITION["manifest"])
         manifest["spec"]["family"] = "other"
         self.refused(2, "another operation is already named 'product'", *self.accept(manifest=manifest))
-        self.call(*self.accept(block=32))
+        self.refused(2, "already has a reference for sm_90", *self.accept(block=32))
+        self.env |= stand_in(capability=80)
+        self.assertRegex(self.call(*self.accept(block=32)).stderr, r"Key \w+ proved them on .*at least (99|100)")
+        for options, reference in [([], proved), (["--sm", 86], json.loads(self.read("made/operation.json")))]:
+            self.call("krerun", "operations", "product", *options)
+            self.assertEqual(json.loads(self.read("state/operations/product/operation.json"))["reference"], reference["reference"])
         self.assertEqual([row["name"] for row in self.get("/api/v1/operations")["operations"]].count("product"), 2)
 
     def test_a_publisher_cannot_loosen_the_tolerance(self):

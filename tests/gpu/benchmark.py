@@ -14,12 +14,11 @@ import sys
 import tempfile
 import time
 from base64 import b64decode
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 WARMUP_LAUNCHES = 3
-NONCES = 200
+SEEDS = 200
 misses = []
 
 
@@ -181,17 +180,10 @@ def references():
 
 
 def orders():
-    """Only the verdicts matter here, so a few run at once. More would only queue for the GPU."""
-    def alarm(bundle):
-        try:
-            check(bundle)
-        except RuntimeError as error:
-            return str(error)
-
-    for plan in sorted(ROOT.glob("tests/kernels/orders_*.json")):
-        with ThreadPoolExecutor(4) as pool:
-            alarms = [text for text in pool.map(alarm, [pack(plan)] * NONCES) if text]
-        print(f"{plan.stem}: {len(alarms)} false alarms in {NONCES} nonces{hold(plan.stem, not alarms)}", *alarms[:2])
+    for plan in sorted(ROOT.glob("tests/kernels/orders_*.json"), reverse=True):
+        *alarms, count = subprocess.run([ROOT / "tests/gpu/many_seeds", pack(plan), str(SEEDS)], stdout=subprocess.PIPE, text=True,
+                                        check=True).stdout.splitlines()
+        print(f"{plan.stem}: {count} false alarms in {SEEDS} seeds{hold(plan.stem, count == '0')}", *alarms[:2])
 
 
 def main():

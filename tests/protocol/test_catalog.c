@@ -32,6 +32,10 @@ static void a_real_run_gives_its_operation_and_cases(void **state) {
         assert_string_equal(axes_text(&cases.items[cases.count - 1]).text, rows[i].last_case);
         assert_false(digest_is_zero(&run.source));
     }
+    SCOPED(catalog_run_free) struct catalog_run of_nvfp4 = {0};
+    require(catalog_find_run(&catalog, "01A00B1D-01EC-7C83-A523-30E2203C2324", &of_nvfp4, &err),
+            &err);
+    assert_null(catalog_builtin_name(&of_nvfp4));
 }
 
 TEST_MAIN(TEST(a_real_run_gives_its_operation_and_cases))

@@ -17,14 +17,9 @@ static void expressions_have_c_arithmetic(void **state) {
         const char *text;
         int64_t value;
     } cases[] = {
-        {"2 + 3 * n", 3002},
-        {"(2 + 3) * n", 5000},
-        {"n - 3 - 2", 995},
-        {"n / 7 / 2", 71},
-        {"n % 7", 6},
-        {"-n / 3", -333},
-        {"ceil_div(n, 256)", 4},
-        {"ceil_div(n, 250)", 4},
+        {"2 + 3 * n", 3002},      {"(2 + 3) * n", 5000},   {"n - 3 - 2", 995},
+        {"n / 7 / 2", 71},        {"n // 7", 142},         {"n % 7", 6},
+        {"-n / 3", -333},         {"ceil_div(n, 256)", 4}, {"ceil_div(n, 250)", 4},
         {"min(n, max(3, 5))", 5},
     };
     static const struct {

@@ -31,6 +31,10 @@ static void sampling_stops_when_the_median_is_steady(void **state) {
     assert_true(statistics_steady(&samples));
     samples.count = MIN_SAMPLES - 1;
     assert_false(statistics_steady(&samples));
+    samples = ramp(20, 40000, 10);
+    assert_false(statistics_steady(&samples));
+    samples = ramp(130, 40000, 3);
+    assert_true(statistics_steady(&samples));
     samples = ramp(20, 500000, 1000);
     assert_false(statistics_steady(&samples));
 }

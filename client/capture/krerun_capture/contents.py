@@ -44,9 +44,9 @@ def distance(first: list[Any], second: list[Any]) -> float:
 
 
 class Examiner:
-    """`run` calls the function on one fixed set of inputs, and returns copies of its results."""
+    """`run` calls the function, on other inputs or on the examined ones, and returns copies of its results."""
 
-    def __init__(self, run: Callable[[], list[Any]], blobs: Path, holds_addresses: Callable[[bytes, int], bool]) -> None:
+    def __init__(self, run: Callable[[bool], list[Any]], blobs: Path, holds_addresses: Callable[[bytes, int], bool]) -> None:
         self.run = run
         self.blobs = blobs
         self.holds_addresses = holds_addresses
@@ -61,22 +61,30 @@ class Examiner:
         (self.blobs / digest).write_bytes(data)
         return {"holds": "constant", "blob": f"sha256:{digest}"}
 
-    def is_read(self, memory: Any, saved: Any, baseline: list[Any]) -> bool:
+    def run_without(self, memory: Any) -> list[Any]:
+        # Other inputs go first, or a result that is left unwritten would still hold the right answer.
+        self.run(False)
+        saved = memory.clone()
         memory.zero_()
-        change = distance(baseline, self.run())
+        results = self.run(True)
         memory.copy_(saved)
-        return change > 0 and change > NOISE_MARGIN * max(distance(baseline, self.run()) for _ in range(3))
+        return results
+
+    def is_read(self, memory: Any, baseline: list[Any]) -> bool:
+        results = self.run_without(memory)
+        change = distance(baseline, results)
+        return change > 0 and change > NOISE_MARGIN * max(distance(results, self.run_without(memory)) for _ in range(3))
 
     def classify(self, memory: Any, saved: Any, baseline: list[Any]) -> Json:
         if not torch.equal(memory, saved):
-            return {"holds": "rewritten"}
+            return {"holds": "state" if self.is_read(memory, baseline) else "rewritten"}
         if not saved.any():
             return {"holds": "unread"}
         # Zeroing a table of pointers would make the kernel fault.
         address, size = saved.data_ptr(), saved.numel()
         if size <= LARGEST_POINTER_TABLE and self.holds_addresses(download(address, size), size):
             return {"holds": "addresses"}
-        if not self.is_read(memory, saved, baseline):
+        if not self.is_read(memory, baseline):
             return {"holds": "unread"}
         return {"holds": "uniform", "fill": int(saved[0])} if saved.min() == saved.max() else self.keep(address, size)
 
@@ -89,6 +97,6 @@ class Examiner:
             variable.update(self.keep(variable["address"], variable["bytes"]))
         memories = [raw_bytes(item["address"], item["bytes"]) for item in old]
         saved = [memory.clone() for memory in memories]
-        baseline = self.run() if old else []
+        baseline = self.run(True) if old else []
         for item, memory, before in zip(old, memories, saved):
             item.update(self.classify(memory, before, baseline))

@@ -124,7 +124,8 @@ class Session:
             next(item for item in memory if item["address"] == tensor.data_ptr()).update(bytes=tensor.nbytes, holds="fresh")
         addresses = [tensor.data_ptr() for tensor in [*tensors.inputs.values(), *tensors.results(returned)]]
         del returned
-        examiner = Examiner(lambda: self.run(tensors, EXAMINED), self.blobs, self.recorder.recorder_holds_addresses)
+        examiner = Examiner(lambda examined: self.run(tensors, EXAMINED if examined else WARM_UP), self.blobs,
+                            self.recorder.recorder_holds_addresses)
         examiner.examine(events, memory, set(addresses))
         return {"version": 1, "axes": case["axes"], "tensors": addresses, "memory": memory, "events": events} | address_space()
 

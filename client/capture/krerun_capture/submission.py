@@ -20,14 +20,15 @@ Caller = Callable[[Sequence[Any], Sequence[Any]], Any]
 @contextlib.contextmanager
 def deterministic_context() -> Iterator[None]:
     cudnn = torch.backends.cudnn
-    before = cudnn.allow_tf32, cudnn.deterministic
-    cudnn.allow_tf32, cudnn.deterministic = False, True
+    matmul = torch.backends.cuda.matmul
+    before = cudnn.allow_tf32, matmul.allow_tf32, cudnn.deterministic, torch.are_deterministic_algorithms_enabled()
+    cudnn.allow_tf32, matmul.allow_tf32, cudnn.deterministic = False, False, True
     torch.use_deterministic_algorithms(True)
     try:
         yield
     finally:
-        cudnn.allow_tf32, cudnn.deterministic = before
-        torch.use_deterministic_algorithms(False)
+        cudnn.allow_tf32, matmul.allow_tf32, cudnn.deterministic = before[:3]
+        torch.use_deterministic_algorithms(before[3])
 
 
 def evaluator_only(*_arguments: Any, **_options: Any) -> None:
@@ -36,9 +37,11 @@ def evaluator_only(*_arguments: Any, **_options: Any) -> None:
 
 def provide_gpu_mode_modules(folder: Path) -> None:
     """GPU MODE's evaluator has these beside the submission. Real ones win."""
-    checkers = ["make_match_reference", "match_reference", "verbose_allclose", "verbose_allequal"]
+    checkers = ["make_match_reference", "make_match_reference_exact", "match_reference", "verbose_allclose", "verbose_allequal",
+                "clear_l2_cache"]
     members: dict[str, Json] = {
         "task": {"input_t": Any, "output_t": Any, "TestSpec": dict},
+        "reference": dict.fromkeys(["generate_input", "check_implementation"], evaluator_only),
         "utils": {"DeterministicContext": deterministic_context, "set_seed": lambda seed=42: torch.manual_seed(seed),
                   "get_device": lambda use_cuda=True: torch.device("cuda"), **dict.fromkeys(checkers, evaluator_only)},
     }

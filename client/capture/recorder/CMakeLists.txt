@@ -13,7 +13,8 @@ if(NOT cuda_version GREATER_EQUAL 12050)
   return()
 endif()
 
-add_library(krerun-recorder MODULE graphs.c launches.c memory.c modules.c recorder.c streams.c transfers.c)
+add_library(krerun-recorder MODULE
+  graphs.c launches.c memory.c modules.c recorder.c settings.c streams.c transfers.c)
 target_include_directories(krerun-recorder SYSTEM PRIVATE ${CUPTI_INCLUDE_DIR} ${CUDA_INCLUDE_DIR})
 target_link_libraries(krerun-recorder PRIVATE krerun_protocol ${CMAKE_DL_LIBS})
 # It is a guest in Python's process, so it shows that process four symbols and no more.

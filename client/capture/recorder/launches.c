@@ -124,8 +124,9 @@ json_t *describe_launch(const CUlaunchConfig *config, CUfunction function, void 
         json_object_set_new(launch, "sharedMemory", json_integer(config->sharedMemBytes));
     add_carveout(given, function, launch);
     if (!module_describe(function, kernel, entry, launch))
-        return unsupported_event("the kernel '%.100s', whose code could not be found or saved",
-                                 entry);
+        return unsupported_event(
+            "the kernel '%.100s', whose code could not be told from another of its name, or saved",
+            entry);
     for (unsigned i = 0; i < config->numAttrs; i++)
         if (!add_attribute(&config->attrs[i], launch))
             return unsupported_event("the launch attribute %d (CUlaunchAttributeID) on '%.100s'",
@@ -142,6 +143,7 @@ static void on_launch(const struct call *call) {
         given->gridDimX,  given->gridDimY,  given->gridDimZ,       given->blockDimX,
         given->blockDimY, given->blockDimZ, given->sharedMemBytes, given->hStream,
         &attribute,       cooperative};
+    module_claim(given->f);
     if (is_recording())
         record_on_stream(call, given->hStream,
                          describe_launch(&config, given->f, given->kernelParams,
@@ -150,6 +152,7 @@ static void on_launch(const struct call *call) {
 
 static void on_launch_with_attributes(const struct call *call) {
     const cuLaunchKernelEx_params *given = call->parameters;
+    module_claim(given->f);
     if (is_recording())
         record_on_stream(
             call, given->config->hStream,

@@ -73,7 +73,7 @@ static bool has_entry(const struct loaded *module, const char *entry) {
     return false;
 }
 
-/* Libraries compile one template into several of their files. Any of those will do, so the choice
+/* A library may compile one template into several of its files. Any of those will do, so the choice
  * goes by size and bytes, which are the same in every process. */
 static bool is_preferred(const struct loaded *module, const struct loaded *other) {
     if (module->cubin.size != other->cubin.size) return module->cubin.size < other->cubin.size;
@@ -88,13 +88,17 @@ static struct loaded *find_module(const char *entry, CUmodule handle, CUlibrary 
     struct loaded *ownerless = NULL;
     struct loaded *any = NULL;
     size_t candidates = 0;
+    bool is_ambiguous = false;
     for (; module; module = module->earlier) {
         if (!has_entry(module, entry)) continue;
         if (module->owner && (module->owner == handle || module->owner == library)) return module;
+        if (!module->owner && ownerless && !text_equal(module->library, ownerless->library))
+            is_ambiguous = true;
         if (!module->owner && (!ownerless || is_preferred(module, ownerless))) ownerless = module;
         any = module;
         candidates++;
     }
+    if (is_ambiguous) return NULL;
     return candidates == 1 ? any : ownerless;
 }
 
@@ -141,11 +145,21 @@ static void on_load(const struct call *call) {
 }
 
 /* A library's cubin is loaded when one of its kernels is first needed. */
-static void on_get_function(const struct call *call) {
+void module_claim(CUfunction function) {
     CUmodule handle;
-    const cuKernelGetFunction_params *given = call->parameters;
-    if (loaded_by_this_call && driver.cuFuncGetModule(&handle, *given->pFunc) == CUDA_SUCCESS)
-        loaded_by_this_call->owner = handle;
+    struct loaded *module = loaded_by_this_call;
+    if (module && (driver.cuFuncGetModule(&handle, function) == CUDA_SUCCESS ||
+                   (driver.cuKernelGetFunction(&function, (CUkernel)function) == CUDA_SUCCESS &&
+                    driver.cuFuncGetModule(&handle, function) == CUDA_SUCCESS)))
+        module->owner = handle;
+}
+
+static void on_get_function(const struct call *call) {
+    module_claim(*((const cuKernelGetFunction_params *)call->parameters)->pFunc);
+}
+
+static void on_set_attribute(const struct call *call) {
+    module_claim((CUfunction)((const cuKernelSetAttribute_params *)call->parameters)->kernel);
 }
 
 const struct handler module_handlers[] = {
@@ -157,6 +171,7 @@ const struct handler module_handlers[] = {
     {"cuLibraryLoadFromFile", on_load},
     {"cuLibraryGetModule", on_load},
     {"cuKernelGetFunction", on_get_function},
+    {"cuKernelSetAttribute", on_set_attribute},
     {"cuModuleGetFunction", on_get_function},
     {0},
 };

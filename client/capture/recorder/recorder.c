@@ -92,9 +92,9 @@ struct label handle_key(const void *handle) {
 }
 
 static const struct handler *find_handler(const char *name) {
-    static const struct handler *const tables[] = {graph_handlers,  launch_handlers,
-                                                   memory_handlers, module_handlers,
-                                                   stream_handlers, transfer_handlers};
+    static const struct handler *const tables[] = {
+        graph_handlers,   launch_handlers, memory_handlers,  module_handlers,
+        setting_handlers, stream_handlers, transfer_handlers};
     for (size_t i = 0; i < ARRAY_LEN(tables); i++)
         for (const struct handler *row = tables[i]; row->name; row++)
             if (text_equal(row->name, name)) return row;
@@ -112,7 +112,6 @@ static void refuse_if_it_works(const char *name) {
         {"cuStreamWaitValue", "a stream memory operation"},
         {"cuStreamWriteValue", "a stream memory operation"},
         {"cuStreamBatchMemOp", "a stream memory operation"},
-        {"cuStreamSetAttribute", "a stream attribute"},
         {"cuTexObjectCreate", "a texture"},
         {"cuSurfObjectCreate", "a surface"},
         {"cuMemPrefetch", "managed memory"},
@@ -196,8 +195,9 @@ void recorder_begin(void) {
     pthread_mutex_lock(&lock);
     json_decref(events);
     events = json_array();
-    working_context = NULL;
+    working_context = current_context = NULL;
     memory_begin();
+    settings_begin();
     pthread_mutex_unlock(&lock);
     makes_the_recorded_call = true;
     scrub_stack();

@@ -58,7 +58,7 @@ struct handler {
     void (*handle)(const struct call *call);
 };
 extern const struct handler graph_handlers[], launch_handlers[], memory_handlers[],
-    module_handlers[], stream_handlers[], transfer_handlers[];
+    module_handlers[], setting_handlers[], stream_handlers[], transfer_handlers[];
 
 /* recorder.c */
 bool is_recording(void);
@@ -77,8 +77,13 @@ struct label handle_key(const void *handle);
 /* streams.c: as record_event, with the stream. Work that a graph is capturing does not run. */
 void record_on_stream(const struct call *call, CUstream stream, json_t *event);
 
+/* settings.c: records an event if one is in force. */
+void settings_begin(void);
+
 /* modules.c */
 void module_loaded(const void *cubin, size_t size);
+/* If the current call loaded a module, it is that of this function or CUkernel. */
+void module_claim(CUfunction function);
 /* Gives up on the owner of the modules that the current call loaded. */
 void modules_end_call(void);
 /* Adds "module", "library" and "globals" to a launch. False if its code cannot be told. */
