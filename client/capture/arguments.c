@@ -218,8 +218,9 @@ json_t *pairing_argument(struct pairing *pairing, json_t *const recorded[2], str
                   pairing->where);
         return NULL;
     }
-    SCOPED(free_indirect) uint8_t *result = comparing.result = allocate(size + 1, 1);
-    memcpy(result, comparing.bytes[0].data, size);
+    buffer_scoped result = {0};
+    buffer_append(&result, comparing.bytes[0].data, size);
+    comparing.result = result.data;
     if (!compare_all(&comparing, err)) return NULL;
 
     json_t *only = json_array_size(comparing.relocations) == 1
@@ -230,7 +231,7 @@ json_t *pairing_argument(struct pairing *pairing, json_t *const recorded[2], str
         return json_incref(only);
     }
     SCOPED(free_indirect) char *hex = allocate(2 * size + 1, 1);
-    hex_encode(hex, result, size);
+    hex_encode(hex, result.data, size);
     return json_pack("{s:s, s:O*}", "bytes", hex, "relocations",
                      json_array_size(comparing.relocations) ? comparing.relocations : NULL);
 }

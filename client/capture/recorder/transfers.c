@@ -49,10 +49,11 @@ json_t *describe_memset(const CUDA_MEMSET_NODE_PARAMS *fill) {
     uint64_t width = fill->width * fill->elementSize;
     if (fill->height > 1 && fill->pitch != width) return unsupported_event("a strided memset");
     if (!width) return NULL;
+    uint64_t bytes = width * max_u64(fill->height, 1);
     uint64_t mask = (UINT64_C(1) << 8 * fill->elementSize) - 1;
     return json_pack("{s:s, s:I, s:I, s:I, s:I}", "type", "memset", "to", (json_int_t)fill->dst,
-                     "bytes", (json_int_t)(width * max_u64(fill->height, 1)), "value",
-                     (json_int_t)(fill->value & mask), "valueBytes", (json_int_t)fill->elementSize);
+                     "bytes", (json_int_t)bytes, "value", (json_int_t)(fill->value & mask),
+                     "valueBytes", (json_int_t)fill->elementSize);
 }
 
 static bool is_asynchronous(const struct call *call) {
