@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/text.h"
 
@@ -37,6 +38,14 @@ void print_event(const char *format, ...) {
     va_start(arguments, format);
     emit(stderr, stamp, format, arguments);
     va_end(arguments);
+}
+
+bool ask_yes_or_no(const char *question) {
+    char answer[8];
+    if (!isatty(STDIN_FILENO)) return false;
+    print_progress("%s [y/N]", question);
+    return fgets(answer, sizeof answer, stdin) &&
+           (text_equal(answer, "y\n") || text_equal(answer, "yes\n"));
 }
 
 void print_json(const json_t *value) {

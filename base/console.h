@@ -11,6 +11,9 @@ void print_progress(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Progress with the time before it, for a program that runs for days. */
 void print_event(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* False without asking if stdin is not a terminal. */
+bool ask_yes_or_no(const char *question);
+
 void print_json(const json_t *value);
 void print_failure(const char *program, const struct error *err);
 

@@ -7,7 +7,7 @@ add_executable(krerun
   main.c
   audit.c auditor.c bundle_options.c capture.c capture/capturing.c capture/indexed_run.c
   capture/python.c capture/replay.c capture/submission.c define.c documents.c keygen.c
-  log_source.c log_walk.c operations.c pack.c publish.c remote.c request.c status.c status_view.c
+  log_source.c log_walk.c note.c operations.c pack.c publish.c remote.c request.c status.c status_view.c
   submit.c verify.c)
 target_link_libraries(krerun PRIVATE krerun_plan_builder krerun_kernels krerun_http)
 foreach(module __init__ __main__ allocations common contents recording submission tensors)

@@ -140,13 +140,6 @@ static void recompute_witnesses(struct auditor *auditor, const struct statement 
                                     json_printable(problem.message)));
 }
 
-static struct label standing_text(const json_t *run) {
-    struct label label;
-    TEXT_FORMAT(label.text, "%.20s%s", json_text_at(run, "level"),
-                json_is_true(json_at(run, "disputed")) ? " (disputed)" : "");
-    return label;
-}
-
 static void note_wrong_level(struct auditor *auditor, const char *run, const char *served,
                              const char *derived) {
     char problem[256];
@@ -166,16 +159,16 @@ static void compare_levels(struct auditor *auditor, uint64_t tree_size) {
     json_array_foreach (json_at(auditor->served, "runs"), i, run) {
         const char *id = json_text_at(run, "run");
         const json_t *ours = json_object_get(unmatched, id);
-        if (!ours || !text_equal(standing_text(run).text, standing_text(ours).text))
-            note_wrong_level(auditor, id, standing_text(run).text,
-                             ours ? standing_text(ours).text : "no run at all");
+        if (!ours || !text_equal(status_standing(run).text, status_standing(ours).text))
+            note_wrong_level(auditor, id, status_standing(run).text,
+                             ours ? status_standing(ours).text : "no run at all");
         json_object_del(unmatched, id);
         auditor->levels_compared++;
     }
     const char *id;
     json_object_foreach (unmatched, id, run)
         if (auditor->served_is_complete)
-            note_wrong_level(auditor, id, "absent", standing_text(run).text);
+            note_wrong_level(auditor, id, "absent", status_standing(run).text);
 }
 
 /* False only if the log itself is at fault. A statement's own fault is left in `problem`. */

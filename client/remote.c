@@ -71,12 +71,11 @@ static bool keep_receipt(const struct remote *remote, const struct statement *st
            file_write(path_format("%s.tlog-proof", stem.text).text, proof, strlen(proof), err);
 }
 
-bool remote_submit(const struct remote *remote, const struct statement *statement,
-                   struct submission *submission, struct error *err) {
-    struct http_request request = {.method = "POST",
-                                   .path = API_PREFIX "/statements",
-                                   .body = &statement->entry,
-                                   .limit = 2 * CHECKPOINT_LIMIT};
+static bool post_statement(const struct remote *remote, const char *path, const struct buffer *body,
+                           const struct statement *statement, struct submission *submission,
+                           struct error *err) {
+    struct http_request request = {
+        .method = "POST", .path = path, .body = body, .limit = 2 * CHECKPOINT_LIMIT};
     json_auto_t *answer = http_send_for_json(remote->http, &request, err);
     if (!answer) return false;
     *submission =
@@ -92,6 +91,22 @@ bool remote_submit(const struct remote *remote, const struct statement *statemen
     submission->entry = proof.index;
     return keep_receipt(remote, statement, text, err) ||
            FAIL_WITHIN(err, "it is logged, but its receipt is not kept");
+}
+
+bool remote_submit(const struct remote *remote, const struct statement *statement,
+                   struct submission *submission, struct error *err) {
+    return post_statement(remote, API_PREFIX "/statements", &statement->entry, statement,
+                          submission, err);
+}
+
+bool remote_submit_note(const struct remote *remote, const struct statement *statement,
+                        const struct note_text *text, struct submission *submission,
+                        struct error *err) {
+    json_auto_t *posted = json_pack("{s:o, s:o}", "envelope", statement_envelope(statement),
+                                    "content", record_write(note_text_fields, text));
+    buffer_scoped body = {0};
+    json_append_compact(&body, posted);
+    return post_statement(remote, API_PREFIX "/notes", &body, statement, submission, err);
 }
 
 static bool upload_blob(const struct remote *remote, const struct digest *digest,
@@ -141,4 +156,16 @@ json_t *remote_run_status(struct http_client *http, const char *name, struct err
     error_set(err, ERR_ENVIRONMENT, "Check that the URL is a krerun coordinator's.",
               "%s did not answer with that run", http_url(http));
     return NULL;
+}
+
+bool remote_find_run(struct http_client *http, const char *name, struct digest *run,
+                     struct error *err) {
+    struct label prefix;
+    json_auto_t *status = remote_run_status(http, name, err);
+    if (!status || !run_name_parse(name, &prefix, err)) return false;
+    /* The user is about to sign for this run, so it must be the one that they named. */
+    return (digest_parse(json_text_at(status, "run"), run) &&
+            text_starts_with(digest_hex(run).text, prefix.text)) ||
+           FAIL(err, ERR_ENVIRONMENT, "Nothing was signed. Tell the coordinator's operator.",
+                "the coordinator answered with another run than %s", prefix.text);
 }

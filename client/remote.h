@@ -6,6 +6,7 @@
 #include "base/http.h"
 #include "protocol/bundle.h"
 #include "protocol/network.h"
+#include "protocol/note.h"
 
 /* A zeroed value can be closed. */
 struct remote {
@@ -41,10 +42,15 @@ struct submission {
  */
 bool remote_submit(const struct remote *remote, const struct statement *statement,
                    struct submission *submission, struct error *err);
+bool remote_submit_note(const struct remote *remote, const struct statement *statement,
+                        const struct note_text *text, struct submission *submission,
+                        struct error *err);
 /* Sends its blobs, which must be loaded, and then its manifest. */
 bool remote_upload_bundle(const struct remote *remote, const struct bundle *bundle,
                           struct error *err);
 /* A run's status, by digest or prefix. */
 json_t *remote_run_status(struct http_client *http, const char *name, struct error *err);
+bool remote_find_run(struct http_client *http, const char *name, struct digest *run,
+                     struct error *err);
 
 #endif

@@ -1,4 +1,4 @@
-/* krerun request: asks for reruns of a run, and follows them. */
+/* krerun request and cancel: ask for reruns of a run and follow them, or stop asking. */
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -39,14 +39,15 @@ static bool goal_is_reached(const struct watch *watch) {
            level_named(json_text_at(watch->status, "level")) >= watch->goal;
 }
 
-/* The latest rerun after an entry that has this value, or NULL. */
+/* The latest rerun after an entry that has this value and is not voided, or NULL. */
 static const json_t *find_rerun(const struct watch *watch, uint64_t after, const char *key,
                                 const char *value) {
     const json_t *found = NULL;
     size_t i;
     json_t *rerun;
     json_array_foreach (json_at(watch->status, "reruns"), i, rerun)
-        if (json_count_at(rerun, "entry") > after && text_equal(json_text_at(rerun, key), value))
+        if (json_count_at(rerun, "entry") > after && !json_at(rerun, "voided") &&
+            text_equal(json_text_at(rerun, key), value))
             found = rerun;
     return found;
 }
@@ -120,6 +121,8 @@ static bool follow(struct http_client *http, struct watch *watch, struct error *
 static bool conclude(const struct watch *watch, struct error *err) {
     static const char see_status[] = "Its status gives the reasons.";
     if (goal_is_reached(watch)) return true;
+    if (json_is_true(json_at(watch->status, "retracted")))
+        return FAIL(err, ERR_FALSE, see_status, "the run is retracted");
     if (json_is_true(json_at(watch->status, "disputed")))
         return FAIL(err, ERR_FALSE, see_status, "the run is disputed");
     if (watch->goal != LEVEL_REPORTED)
@@ -145,7 +148,7 @@ static bool conclude(const struct watch *watch, struct error *err) {
     const json_t *unable = find_rerun(watch, after, "correctness", "not_run");
     if (!json_count_at(watch->status, "queue.position"))
         return FAIL(err, ERR_ENVIRONMENT, "Request it again.",
-                    "the request expired without a rerun");
+                    "the request expired or was cancelled without a rerun");
     return FAIL(err, ERR_ENVIRONMENT,
                 "The request stays queued for other agents. If the bundle is at fault, publish it "
                 "again or mend it.",
@@ -164,34 +167,34 @@ static bool read_options(const struct cli_call *call, struct watch *watch, bool 
     return cli_number(call, "timeout", 1, UINT32_MAX, &watch->timeout_seconds, err);
 }
 
-static bool submit(const struct remote *remote, struct watch *watch, struct error *err) {
+/* Logs a request or a cancellation of the run that the command names, and gets its status then. */
+static bool submit(const struct cli_call *call, struct remote *remote, enum statement_kind kind,
+                   struct watch *watch, struct submission *submission, struct error *err) {
     struct request request = {digest_random()};
     SCOPED(statement_free) struct statement statement = {0};
-    struct submission submission;
-    digest_parse(json_text_at(watch->status, "run"), &watch->run);
-    if (!remote_sign(remote,
-                     (struct draft){.kind = STATEMENT_REQUEST,
-                                    .subject = watch->run,
-                                    .fields = request_fields,
-                                    .body = &request},
-                     &statement, err) ||
-        !remote_submit(remote, &statement, &submission, err))
-        return false;
-    watch->request_entry = watch->shown_entry = submission.entry;
-    print_progress("%s a rerun of \"%s\" (entry %" PRIu64 ").",
-                   submission.is_new ? "Requested" : "Joined the waiting request for",
-                   json_text_at(watch->status, "title"), submission.entry);
-    return refresh(remote->http, watch, err);
+    return remote_open(call, remote, err) &&
+           remote_find_run(remote->http, call->operands[0], &watch->run, err) &&
+           remote_introduce(call, remote, err) &&
+           remote_sign(
+               remote,
+               (struct draft){
+                   .kind = kind, .subject = watch->run, .fields = request_fields, .body = &request},
+               &statement, err) &&
+           remote_submit(remote, &statement, submission, err) && refresh(remote->http, watch, err);
 }
 
 static bool run_request(const struct cli_call *call, struct error *err) {
     SCOPED(remote_close) struct remote remote = {0};
     SCOPED(watch_free) struct watch watch = {0};
+    struct submission submission;
     bool waits;
-    if (!read_options(call, &watch, &waits, err) || !remote_open(call, &remote, err)) return false;
-    watch.status = remote_run_status(remote.http, call->operands[0], err);
-    if (!watch.status || !remote_introduce(call, &remote, err) || !submit(&remote, &watch, err))
+    if (!read_options(call, &watch, &waits, err) ||
+        !submit(call, &remote, STATEMENT_REQUEST, &watch, &submission, err))
         return false;
+    watch.request_entry = watch.shown_entry = submission.entry;
+    print_progress("%s a rerun of \"%s\" (entry %" PRIu64 ").",
+                   submission.is_new ? "Requested" : "You have already requested",
+                   json_text_at(watch.status, "title"), submission.entry);
     bool ok = !waits || (follow(remote.http, &watch, err) && conclude(&watch, err));
     if (cli_flag(call, "json"))
         print_json(watch.status);
@@ -199,6 +202,43 @@ static bool run_request(const struct cli_call *call, struct error *err) {
         print_run_status(watch.status);
     return ok;
 }
+
+static bool run_cancel(const struct cli_call *call, struct error *err) {
+    SCOPED(remote_close) struct remote remote = {0};
+    SCOPED(watch_free) struct watch watch = {0};
+    struct submission submission;
+    if (!submit(call, &remote, STATEMENT_CANCELLATION, &watch, &submission, err)) return false;
+    json_t *queue = json_at(watch.status, "queue");
+    if (cli_flag(call, "json")) {
+        json_auto_t *result = json_pack("{s:s, s:I, s:O?}", "run", digest_text(&watch.run).text,
+                                        "entry", (json_int_t)submission.entry, "queue", queue);
+        print_json(result);
+        return true;
+    }
+    print_line("Cancelled, as entry %" PRIu64 ".", submission.entry);
+    if (json_count_at(queue, "requests"))
+        print_line("The run stays queued, because somebody else has requested it too.");
+    else if (json_count_at(queue, "position"))
+        print_line("The run stays queued, because its results so far call for another rerun.");
+    if (json_array_size(json_at(queue, "running")))
+        print_line("A rerun that has begun goes on, and its result will be logged.");
+    return true;
+}
+
+const struct cli_command cancel_command = {
+    .name = "cancel",
+    .operands = {"RUN"},
+    .summary = "Withdraw your request for reruns of a run",
+    .details = "Other people's requests stay, and so does a rerun that follows up a failure or a "
+               "slower time.\nA rerun that has begun goes on.",
+    .options = {{.name = "key",
+                 .placeholder = "FILE",
+                 .help = "sign with this key; the operator's cancels every request"},
+                OPTION_SERVER,
+                OPTION_STATE,
+                OPTION_JSON},
+    .run = run_cancel,
+};
 
 const struct cli_command request_command = {
     .name = "request",

@@ -1,9 +1,11 @@
 #include "client/status_view.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/console.h"
 #include "protocol/axes.h"
+#include "protocol/status.h"
 
 #define SHORT_RUN "%.19s" /* "sha256:" and 12 digits */
 #define MAX_COLUMNS 5
@@ -18,8 +20,7 @@ static struct label time_at(const json_t *object, const char *path) {
 
 struct label level_text(const json_t *status) {
     struct label label;
-    TEXT_FORMAT(label.text, "%s%s%s%s", json_text_at(status, "level"),
-                flag_at(status, "disputed") ? " (disputed)" : "",
+    TEXT_FORMAT(label.text, "%s%s%s", status_standing(status).text,
                 flag_at(status, "implausible") ? " (implausible)" : "",
                 flag_at(status, "selfVerified") ? " (self-verified)" : "");
     return label;
@@ -147,6 +148,33 @@ static void print_reruns(const json_t *status) {
     }
 }
 
+/* Every line of a text is marked, so that a stranger's words cannot pass for krerun's. */
+static void print_notes(const json_t *status) {
+    const json_t *notes = json_at(status, "notes");
+    uint64_t total = json_count_at(status, "noteCount");
+    if (total > json_array_size(notes))
+        print_line("Notes, which anyone can write and nobody checks (the latest %zu of %" PRIu64
+                   ")",
+                   json_array_size(notes), total);
+    else if (total)
+        print_line("Notes, which anyone can write and nobody checks");
+    size_t i;
+    json_t *note;
+    json_array_foreach (notes, i, note) {
+        print_line("  entry %" PRIu64 ", key %.12s: %s", json_count_at(note, "entry"),
+                   json_text_at(note, "signer"), json_text_at(note, "type"));
+        if (json_at(note, "takenDown"))
+            print_line("    the operator took its text down (entry %" PRIu64 "): %s",
+                       json_count_at(note, "takenDown.entry"),
+                       json_text_at(note, "takenDown.reason"));
+        for (const char *text = json_text_at(note, "content.text"); *text;) {
+            size_t length = strcspn(text, "\n");
+            print_line("    | %.*s", (int)length, text);
+            text += length + (text[length] != 0);
+        }
+    }
+}
+
 void print_run_status(const json_t *status) {
     const json_t *claim = json_at(status, "claim");
     size_t cases = json_array_size(json_at(claim, "cases"));
@@ -163,6 +191,7 @@ void print_run_status(const json_t *status) {
     print_sentences("Missing", json_at(status, "missing"));
     print_reruns(status);
     print_case_times(status);
+    print_notes(status);
     if (!json_at(status, "queue")) return;
     buffer_scoped line = {0};
     describe_queue(json_at(status, "queue"), &line);

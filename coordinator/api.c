@@ -70,6 +70,22 @@ static bool post_agent(struct exchange *exchange, struct error *err) {
     return journal_end(journal, ok, err);
 }
 
+static void answer_with_receipt(struct exchange *exchange, const struct statement *statement,
+                                const struct receipt *receipt) {
+    if (receipt->is_new) {
+        print_event("entry %" PRIu64 ": %s of %s %s by key %s", receipt->entry,
+                    statement_kind_name(statement->kind), statement_subject_name(statement->kind),
+                    digest_short(&statement->subject).text,
+                    public_key_short(&statement->signer).text);
+        ((struct coordinator *)exchange->context)->should_dispatch = true;
+        exchange->status = 201;
+    }
+    exchange_answer_json(
+        exchange, json_pack("{s:s, s:I, s:b, s:s*}", "statement", digest_text(&statement->id).text,
+                            "entry", (json_int_t)receipt->entry, "new", receipt->is_new, "proof",
+                            receipt->proof.size ? buffer_text(&receipt->proof) : NULL));
+}
+
 static bool post_statement(struct exchange *exchange, struct error *err) {
     struct coordinator *coordinator = exchange->context;
     SCOPED(statement_free) struct statement statement = {0};
@@ -77,19 +93,41 @@ static bool post_statement(struct exchange *exchange, struct error *err) {
     if (!statement_open_text(exchange->body.data, exchange->body.size, &statement, err) ||
         !intake_commit(&coordinator->journal, &statement, &receipt, err))
         return false;
-    if (receipt.is_new) {
-        print_event("entry %" PRIu64 ": %s of %s %s by key %s", receipt.entry,
-                    statement_kind_name(statement.kind), statement_subject_name(statement.kind),
-                    digest_short(&statement.subject).text,
-                    public_key_short(&statement.signer).text);
-        coordinator->should_dispatch = true;
-        exchange->status = 201;
-    }
-    exchange_answer_json(
-        exchange, json_pack("{s:s, s:I, s:b, s:s*}", "statement", digest_text(&statement.id).text,
-                            "entry", (json_int_t)receipt.entry, "new", receipt.is_new, "proof",
-                            receipt.proof.size ? buffer_text(&receipt.proof) : NULL));
+    answer_with_receipt(exchange, &statement, &receipt);
     return true;
+}
+
+struct posted_note {
+    json_t *envelope;
+    struct note_text content;
+};
+
+static const struct field posted_note_fields[] = {
+    FIELD(struct posted_note, envelope, "envelope", &json_field),
+    FIELD(struct posted_note, content, "content", &record_field, .detail = note_text_fields),
+    FIELDS_END,
+};
+
+static bool post_note(struct exchange *exchange, struct error *err) {
+    struct coordinator *coordinator = exchange->context;
+    SCOPED(statement_free) struct statement statement = {0};
+    SCOPED(receipt_free) struct receipt receipt = {0};
+    struct posted_note posted;
+    json_auto_t *body = json_parse(exchange->body.data, exchange->body.size, err);
+    if (!body || !record_read(body, posted_note_fields, &posted, err) ||
+        !statement_open(posted.envelope, &statement, err) ||
+        !intake_commit_note(&coordinator->journal, &statement, &posted.content, &receipt, err))
+        return false;
+    answer_with_receipt(exchange, &statement, &receipt);
+    return true;
+}
+
+/* If the entry is a note whose text has not been taken down. */
+static void add_note_content(struct journal *journal, uint64_t entry, json_t *object) {
+    buffer_scoped text = {0};
+    struct error ignored;
+    if (store_note_text(journal->store, entry, &text))
+        json_object_set_new(object, "content", json_parse(text.data, text.size, &ignored));
 }
 
 static bool get_entry(struct exchange *exchange, struct error *err) {
@@ -97,8 +135,11 @@ static bool get_entry(struct exchange *exchange, struct error *err) {
     uint64_t index;
     uint64_t size = store_log_size(journal->store);
     bool exists = text_to_u64(exchange->rest, strlen(exchange->rest), &index) && index < size;
-    if (exists)
-        exchange_answer_json(exchange, entry_with_proof(journal, index, "envelope", "proof"));
+    if (exists) {
+        json_t *answer = entry_with_proof(journal, index, "envelope", "proof");
+        add_note_content(journal, index, answer);
+        exchange_answer_json(exchange, answer);
+    }
     return journal_end(journal,
                        exists || FAIL(err, ERR_NOT_FOUND, "Entries are numbered from 0.",
                                       "there is no entry '%.40s' among the log's %" PRIu64,
@@ -135,6 +176,10 @@ static bool get_run(struct exchange *exchange, struct error *err) {
             status_of_run(&journal->facts, &evidence, &verdict, store_log_size(journal->store));
         json_object_set_new(status, "queue",
                             scheduler_describe(exchange->context, &evidence, &verdict));
+        size_t i;
+        json_t *note;
+        json_array_foreach (json_at(status, "notes"), i, note)
+            add_note_content(journal, json_count_at(note, "entry"), note);
         exchange_answer_json(exchange, status);
     }
     return journal_end(journal, found, err);
@@ -156,6 +201,7 @@ const struct route api_routes[] = {
     {"GET", API_PREFIX "/network", .answer = get_network},
     {"POST", API_PREFIX "/agents", KIB(4), .answer = post_agent},
     {"POST", API_PREFIX "/statements", STATEMENT_TEXT_LIMIT, .answer = post_statement},
+    {"POST", API_PREFIX "/notes", KIB(32), .answer = post_note},
     {"GET", API_PREFIX "/entries/", .answer = get_entry},
     {"GET", API_PREFIX "/operations", .answer = get_operations},
     {"GET", API_PREFIX "/runs", .answer = get_runs},

@@ -11,6 +11,7 @@
     }
 
 extern const struct cli_command init_command, serve_command, approve_command, revoke_command,
-    accept_command, export_log_command;
+    rotate_command, void_command, retract_command, take_down_command, accept_command,
+    export_log_command;
 
 #endif

@@ -79,36 +79,45 @@ static bool admit_claimed_bundle(struct journal *journal, const struct digest *i
                 "the claim's operation or cases are not its bundle's");
 }
 
-/* A request adds nothing while an earlier one is queued and no lease has ended since. */
-static bool request_is_pending(struct journal *journal, const struct evidence *evidence) {
-    FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns)
-        if (max_u64(rerun->fact.leased_at, rerun->fact.answered_at) > evidence->run.requested_at &&
-            !rerun_is_open(&rerun->fact))
-            return false;
-    return evidence->run.requested_at &&
-           store_queue_position(journal->store, &evidence->run.claim.run);
-}
-
-/* Finds an entry that another statement made, and that already says what this one would. */
+/* Finds an entry that another statement made, and that already says what this one would. A request
+ * adds nothing while its key has one queued and no lease has ended since. */
 static bool find_equivalent(struct journal *journal, const struct statement *statement,
                             uint64_t *entry) {
-    SCOPED(evidence_free) struct evidence evidence = {0};
+    struct run_fact run;
     if ((statement->kind != STATEMENT_CLAIM && statement->kind != STATEMENT_REQUEST) ||
         !digest_equal(&statement->network, &journal->network.id) ||
-        !evidence_gather(&journal->facts, &statement->subject, &evidence))
+        !facts_get(&journal->facts, &run_table, &statement->subject, &run))
         return false;
-    *entry =
-        statement->kind == STATEMENT_CLAIM ? evidence.run.claimed_at : evidence.run.requested_at;
-    return statement->kind == STATEMENT_CLAIM
-               ? public_key_equal(&statement->signer, &evidence.run.claim.publisher)
-               : request_is_pending(journal, &evidence);
+    *entry = run.claimed_at;
+    if (statement->kind == STATEMENT_CLAIM)
+        return public_key_equal(&statement->signer, &run.claim.publisher);
+    struct entry_fact request;
+    struct digest key = fact_key_of_request(&statement->subject, &statement->signer);
+    facts_get(&journal->facts, &request_table, &key, &request);
+    *entry = request.index;
+    return store_count_requests(journal->store, &statement->subject, &statement->signer) &&
+           !facts_request_is_used(&journal->facts, &run);
 }
 
-static void enqueue(struct journal *journal, const struct digest *run, uint64_t entry) {
-    store_enqueue(journal->store, run, entry, clock_unix_seconds() + REQUEST_LIFETIME_SECONDS);
+static void enqueue(struct journal *journal, const struct digest *run,
+                    const struct public_key *requester, uint64_t entry) {
+    store_enqueue(journal->store, run, requester, entry,
+                  clock_unix_seconds() + REQUEST_LIFETIME_SECONDS);
 }
 
-static void requeue_after_revocation(struct journal *journal, uint64_t entry) {
+static bool cancel(struct journal *journal, const struct statement *statement, struct error *err) {
+    bool by_operator = public_key_equal(&statement->signer, &journal->network.operator_key);
+    const struct public_key *requester = by_operator ? NULL : &statement->signer;
+    if (!store_count_requests(journal->store, &statement->subject, requester))
+        return FAIL(err, ERR_NOT_FOUND,
+                    "It has been met, has expired or was cancelled; there is nothing to do.",
+                    "no request %sis waiting for that run", by_operator ? "" : "of yours ");
+    store_cancel_requests(journal->store, &statement->subject, requester);
+    return true;
+}
+
+/* Queues the runs that lost a counting result to the revocation or the void at `entry`. */
+static void requeue_discounted(struct journal *journal, uint64_t entry) {
     buffer_scoped runs = {0};
     facts_list(&journal->facts, &run_id_table, NULL, &runs);
     FOR_EACH_ITEM (struct digest, run, &runs) {
@@ -117,8 +126,14 @@ static void requeue_after_revocation(struct journal *journal, uint64_t entry) {
         FOR_EACH_ITEM (struct rerun, rerun, &evidence.reruns)
             if (!judge_why_only_annotates(&evidence, rerun, (struct horizon){entry, entry}) &&
                 judge_why_only_annotates(&evidence, rerun, WHOLE_LOG))
-                enqueue(journal, run, entry);
+                enqueue(journal, run, NULL, entry);
     }
+}
+
+static void erase_note_text(struct journal *journal, const struct digest *id) {
+    struct note_fact note;
+    if (facts_get(&journal->facts, &note_table, id, &note))
+        store_erase_note_text(journal->store, note.entry);
 }
 
 static void settle_lease(struct journal *journal, const struct statement *attestation,
@@ -130,18 +145,26 @@ static void settle_lease(struct journal *journal, const struct statement *attest
     if (!evidence_gather(&journal->facts, &attestation->subject, &evidence)) return;
     SCOPED(verdict_free) struct verdict verdict = policy_evaluate(&evidence);
     /* A late answer may come after the run has left the queue. */
-    if (demand_needs_follow_up(&evidence, &verdict)) enqueue(journal, &attestation->subject, entry);
+    if (demand_needs_follow_up(&evidence, &verdict))
+        enqueue(journal, &attestation->subject, NULL, entry);
     if (demand_is_met(&evidence, &verdict)) store_dequeue(journal->store, &attestation->subject);
 }
 
 static bool follow_up(struct journal *journal, const struct statement *statement, uint64_t entry,
                       struct error *err) {
-    if (statement->kind == STATEMENT_REQUEST) enqueue(journal, &statement->subject, entry);
-    if (statement->kind == STATEMENT_REVOCATION) requeue_after_revocation(journal, entry);
-    if (statement->kind == STATEMENT_ATTESTATION) settle_lease(journal, statement, entry);
-    if (statement->kind == STATEMENT_OPERATION) return keep_reference(journal, statement, err);
-    return statement->kind != STATEMENT_CLAIM ||
-           admit_claimed_bundle(journal, &statement->subject, err);
+    switch (statement->kind) {
+    case STATEMENT_CLAIM: return admit_claimed_bundle(journal, &statement->subject, err);
+    case STATEMENT_OPERATION: return keep_reference(journal, statement, err);
+    case STATEMENT_CANCELLATION: return cancel(journal, statement, err);
+    case STATEMENT_REQUEST: enqueue(journal, &statement->subject, &statement->signer, entry); break;
+    case STATEMENT_REVOCATION:
+    case STATEMENT_VOID: requeue_discounted(journal, entry); break;
+    case STATEMENT_RETRACTION: store_dequeue(journal->store, &statement->subject); break;
+    case STATEMENT_TAKEDOWN: erase_note_text(journal, &statement->subject); break;
+    case STATEMENT_ATTESTATION: settle_lease(journal, statement, entry); break;
+    default: break;
+    }
+    return true;
 }
 
 bool intake_accept(struct journal *journal, const struct statement *statement,
@@ -167,8 +190,30 @@ bool intake_accept(struct journal *journal, const struct statement *statement,
 
 bool intake_commit(struct journal *journal, const struct statement *statement,
                    struct receipt *receipt, struct error *err) {
+    /* Without its text, it would look as if that had been taken down unlogged. */
+    if (statement->kind == STATEMENT_NOTE)
+        return FAIL(err, ERR_FORBIDDEN, "Send it with its text to " API_PREFIX "/notes.",
+                    "a note is not logged without its text");
     journal_begin(journal, ACCESS_WRITE);
     return journal_end(journal, intake_accept(journal, statement, receipt, err), err);
+}
+
+bool intake_commit_note(struct journal *journal, const struct statement *statement,
+                        const struct note_text *text, struct receipt *receipt, struct error *err) {
+    struct note note;
+    struct digest digest = note_text_digest(text);
+    if (!statement_read(statement, STATEMENT_NOTE, note_fields, &note, err)) return false;
+    if (!digest_equal(&note.text, &digest))
+        return FAIL(err, ERR_FALSE, "Send the text and the salt that were signed.",
+                    "the text is not the one that the note names");
+    json_auto_t *object = record_write(note_text_fields, text);
+    buffer_scoped json = {0};
+    json_append_compact(&json, object);
+    journal_begin(journal, ACCESS_WRITE);
+    bool ok = intake_accept(journal, statement, receipt, err);
+    /* Sending a note again must not bring back a text that was taken down. */
+    if (ok && receipt->is_new) store_put_note_text(journal->store, receipt->entry, &json);
+    return journal_end(journal, ok, err);
 }
 
 void receipt_free(struct receipt *receipt) {

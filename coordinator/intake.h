@@ -17,6 +17,9 @@ bool intake_accept(struct journal *journal, const struct statement *statement,
 /* The same, in a transaction of its own. */
 bool intake_commit(struct journal *journal, const struct statement *statement,
                    struct receipt *receipt, struct error *err);
+/* The same for a note, which is refused without its text. */
+bool intake_commit_note(struct journal *journal, const struct statement *statement,
+                        const struct note_text *text, struct receipt *receipt, struct error *err);
 void receipt_free(struct receipt *receipt);
 
 /* Reads the manifest of a bundle whose blob has been uploaded. */

@@ -237,11 +237,14 @@ json_t *scheduler_describe(struct coordinator *coordinator, const struct evidenc
                 json_integer(json_integer_value(json_object_get(others, why_not)) + 1));
         matching += !why_not;
     }
-    return json_pack(
-        "{s:I, s:I, s:b, s:o, s:I, s:I, s:o}", "position",
-        (json_int_t)store_queue_position(coordinator->journal.store, &evidence->run.claim.run),
-        "requestEntry", (json_int_t)evidence->run.requested_at, "answered",
-        demand_request_answered(evidence), "running",
-        describe_running(&coordinator->roster, evidence), "agentsOnline", online, "agentsMatching",
-        matching, "agentsNotMatching", others);
+    struct database *store = coordinator->journal.store;
+    const struct digest *run = &evidence->run.claim.run;
+    return json_pack("{s:I, s:I, s:I, s:I, s:b, s:o, s:I, s:I, s:o}", "position",
+                     (json_int_t)store_queue_position(store, run), "requests",
+                     (json_int_t)store_count_requests(store, run, NULL), "expiresAt",
+                     (json_int_t)store_queue_expiry(store, run), "requestEntry",
+                     (json_int_t)evidence->run.requested_at, "answered",
+                     demand_request_answered(evidence), "running",
+                     describe_running(&coordinator->roster, evidence), "agentsOnline", online,
+                     "agentsMatching", matching, "agentsNotMatching", others);
 }

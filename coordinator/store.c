@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-/* `entries` and `blobs` are the record, and `agents` is kept nowhere else. The other tables follow
- * from the entries. */
+/* `entries` and `blobs` are the record, and `agents` and `note_texts` are kept nowhere else. The
+ * other tables follow from the entries. */
 static const char *const migrations[] = {
     "CREATE TABLE entries (number INTEGER PRIMARY KEY, envelope BLOB NOT NULL);"
     "CREATE TABLE subtrees (height INTEGER, number INTEGER, hash BLOB NOT NULL,"
@@ -20,8 +20,9 @@ static const char *const migrations[] = {
     "(digest, number));"
     "CREATE TABLE agents (agent BLOB PRIMARY KEY, curve_key BLOB NOT NULL UNIQUE, signed_at "
     "INTEGER NOT NULL);"
-    "CREATE TABLE queue (run BLOB PRIMARY KEY, entry INTEGER NOT NULL, expires_at INTEGER NOT "
-    "NULL);"
+    "CREATE TABLE queue (run BLOB, requester BLOB, entry INTEGER NOT NULL,"
+    "  expires_at INTEGER NOT NULL, PRIMARY KEY (run, requester));"
+    "CREATE TABLE note_texts (entry INTEGER PRIMARY KEY, salted_text BLOB NOT NULL);"
     "CREATE TABLE open_leases (lease BLOB PRIMARY KEY, agent BLOB NOT NULL UNIQUE, entry INTEGER "
     "NOT NULL,"
     "  deadline INTEGER NOT NULL);",
@@ -213,13 +214,39 @@ bool store_enrol(struct database *store, const struct public_key *agent,
     return store_find_agent(store, curve_key, &holder);
 }
 
+/* The requester of a rerun that the policy calls for. No key is zero. */
+static const struct public_key no_requester;
+
 /* Asking again renews a request, but does not lose its place. */
-void store_enqueue(struct database *store, const struct digest *run, uint64_t entry,
-                   uint64_t expires_at) {
-    database_run(
+void store_enqueue(struct database *store, const struct digest *run,
+                   const struct public_key *requester, uint64_t entry, uint64_t expires_at) {
+    database_run(store,
+                 "INSERT INTO queue VALUES (?1, ?2, ?3, ?4)"
+                 " ON CONFLICT (run, requester) DO UPDATE SET expires_at = ?4",
+                 SQL_VALUES(SQL_KEY(run), SQL_KEY(requester ? requester : &no_requester),
+                            SQL_INTEGER(entry), SQL_INTEGER(expires_at)));
+}
+
+uint64_t store_count_requests(struct database *store, const struct digest *run,
+                              const struct public_key *requester) {
+    return database_integer(
         store,
-        "INSERT INTO queue VALUES (?1, ?2, ?3) ON CONFLICT (run) DO UPDATE SET expires_at = ?3",
-        SQL_VALUES(SQL_KEY(run), SQL_INTEGER(entry), SQL_INTEGER(expires_at)));
+        "SELECT count(*) FROM queue WHERE run = ?1 AND requester != ?2 AND ?3 IN (?2, requester)",
+        SQL_VALUES(SQL_KEY(run), SQL_KEY(&no_requester),
+                   SQL_KEY(requester ? requester : &no_requester)));
+}
+
+void store_cancel_requests(struct database *store, const struct digest *run,
+                           const struct public_key *requester) {
+    database_run(store,
+                 "DELETE FROM queue WHERE run = ?1 AND requester != ?2 AND ?3 IN (?2, requester)",
+                 SQL_VALUES(SQL_KEY(run), SQL_KEY(&no_requester),
+                            SQL_KEY(requester ? requester : &no_requester)));
+}
+
+uint64_t store_queue_expiry(struct database *store, const struct digest *run) {
+    return database_integer(store, "SELECT max(expires_at) FROM queue WHERE run = ?1",
+                            SQL_VALUES(SQL_KEY(run)));
 }
 
 void store_dequeue(struct database *store, const struct digest *run) {
@@ -231,13 +258,30 @@ void store_drop_expired_requests(struct database *store, uint64_t now) {
 }
 
 uint64_t store_queue_position(struct database *store, const struct digest *run) {
-    return database_integer(
-        store, "SELECT count(*) FROM queue WHERE entry <= (SELECT entry FROM queue WHERE run = ?1)",
-        SQL_VALUES(SQL_KEY(run)));
+    return database_integer(store,
+                            "SELECT count(DISTINCT run) FROM queue"
+                            " WHERE entry <= (SELECT min(entry) FROM queue WHERE run = ?1)",
+                            SQL_VALUES(SQL_KEY(run)));
 }
 
 void store_list_queue(struct database *store, struct buffer *runs) {
-    list_digests(store, "SELECT run FROM queue ORDER BY entry", runs);
+    list_digests(store, "SELECT run FROM queue GROUP BY run ORDER BY min(entry)", runs);
+}
+
+void store_put_note_text(struct database *store, uint64_t entry, const struct buffer *json) {
+    database_run(store, "INSERT INTO note_texts VALUES (?1, ?2)",
+                 SQL_VALUES(SQL_INTEGER(entry), SQL_BYTES(json->data, json->size)));
+}
+
+bool store_note_text(struct database *store, uint64_t entry, struct buffer *json) {
+    return database_bytes(store, json, "SELECT salted_text FROM note_texts WHERE entry = ?1",
+                          SQL_VALUES(SQL_INTEGER(entry)));
+}
+
+void store_erase_note_text(struct database *store, uint64_t entry) {
+    /* Otherwise the text would stay in the file's free pages, and so in backups. */
+    database_run(store, "PRAGMA secure_delete = ON", NULL);
+    database_run(store, "DELETE FROM note_texts WHERE entry = ?1", SQL_VALUES(SQL_INTEGER(entry)));
 }
 
 void store_add_open_lease(struct database *store, const struct open_lease *lease) {

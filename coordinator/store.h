@@ -43,15 +43,28 @@ bool store_enrol(struct database *store, const struct public_key *agent,
 bool store_find_agent(struct database *store, const struct public_key *curve_key,
                       struct public_key *agent);
 
-/* Runs that want reruns, oldest request first. */
-void store_enqueue(struct database *store, const struct digest *run, uint64_t entry,
-                   uint64_t expires_at);
+/* Runs that want reruns, oldest request first. Without a requester it is the policy that wants one,
+ * which nobody can cancel. */
+void store_enqueue(struct database *store, const struct digest *run,
+                   const struct public_key *requester, uint64_t entry, uint64_t expires_at);
+/* These two are of one key's request, or with NULL of every key's. */
+uint64_t store_count_requests(struct database *store, const struct digest *run,
+                              const struct public_key *requester);
+void store_cancel_requests(struct database *store, const struct digest *run,
+                           const struct public_key *requester);
+/* In Unix seconds; 0 if the run is not queued. */
+uint64_t store_queue_expiry(struct database *store, const struct digest *run);
 void store_dequeue(struct database *store, const struct digest *run);
 void store_drop_expired_requests(struct database *store, uint64_t now);
 /* From 1; 0 if the run is not queued. */
 uint64_t store_queue_position(struct database *store, const struct digest *run);
 /* Appends a struct digest for each. */
 void store_list_queue(struct database *store, struct buffer *runs);
+
+/* The JSON of a struct note_text, by its note's entry. */
+void store_put_note_text(struct database *store, uint64_t entry, const struct buffer *json);
+bool store_note_text(struct database *store, uint64_t entry, struct buffer *json);
+void store_erase_note_text(struct database *store, uint64_t entry);
 
 /* Leases that are neither answered nor closed. An agent has at most one. */
 struct open_lease {

@@ -8,10 +8,6 @@ static struct demand nothing(const char *why) {
     return (struct demand){.want = WANT_NOTHING, .why_not = why};
 }
 
-bool rerun_is_open(const struct rerun_fact *rerun) {
-    return !rerun->answered_at && rerun->closure == CLOSURE_NONE;
-}
-
 static bool ran_the_kernel(const struct rerun_fact *rerun) {
     return rerun->answered_at && rerun->correctness != CORRECTNESS_NOT_RUN;
 }
@@ -55,7 +51,7 @@ static bool replay_is_due(const struct evidence *evidence, const struct verdict 
     if (!verdict->blocking || verdict->disputed) return false;
     FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns)
         if (digest_equal(&rerun->fact.lease.replay_seed, &verdict->blocking->fact.seed) &&
-            ran_the_kernel(&rerun->fact) && !judge_revoked_at(rerun))
+            ran_the_kernel(&rerun->fact) && !judge_discounted_at(rerun))
             return false;
     return true;
 }
@@ -65,7 +61,7 @@ static bool owner_has_more_to_say(const struct evidence *evidence, const struct 
     /* Where no time can be compared, an owner can only report a failure, and one look is enough. */
     FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns)
         if (!evidence->run.claim.comparable && text_equal(rerun->runner.owner, owner) &&
-            ran_the_kernel(&rerun->fact) && !judge_revoked_at(rerun) &&
+            ran_the_kernel(&rerun->fact) && !judge_discounted_at(rerun) &&
             can_have_a_voice(evidence, judge_tier(rerun), &rerun->fact.device.hardware))
             return false;
     const struct voice *voice = voice_find(&verdict->voices, owner);
@@ -91,6 +87,7 @@ static struct demand demand_voice(const struct evidence *evidence, const struct 
 struct demand demand_for(const struct evidence *evidence, const struct verdict *verdict,
                          const struct candidate *candidate) {
     const struct hardware *hardware = &candidate->device.hardware;
+    if (evidence->run.retracted.entry) return nothing("may not rerun a retracted run");
     if (!evidence->bundle_counts) return nothing("has no bundle to run");
     if (candidate->member.revocation_count) return nothing("has a revoked key");
     if (candidate->device.simulated && !evidence->sandbox) return nothing("has a simulated device");
@@ -113,6 +110,7 @@ bool demand_request_answered(const struct evidence *evidence) {
 }
 
 bool demand_needs_follow_up(const struct evidence *evidence, const struct verdict *verdict) {
+    if (evidence->run.retracted.entry) return false;
     FOR_EACH_ITEM (struct voice, voice, &verdict->voices)
         if (voice->stance == STANCE_PENDING) return true;
     /* A stranger's word of a failure changes nothing, but is worth a look if no owner has had one.

@@ -34,6 +34,5 @@ bool demand_request_answered(const struct evidence *evidence);
 bool demand_needs_follow_up(const struct evidence *evidence, const struct verdict *verdict);
 /* Whether no further rerun would change anything, so that the request can leave the queue. */
 bool demand_is_met(const struct evidence *evidence, const struct verdict *verdict);
-bool rerun_is_open(const struct rerun_fact *rerun);
 
 #endif

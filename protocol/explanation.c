@@ -47,6 +47,9 @@ static void explain_the_rest(const struct evidence *evidence, json_t *reasons) {
     size_t unanswered = 0;
     FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns) {
         const struct rerun_fact *fact = &rerun->fact;
+        if (fact->voided.entry)
+            say(reasons, "The operator voided entry %" PRIu64 " (at entry %" PRIu64 "): %s",
+                fact->answered_at, fact->voided.entry, fact->voided.reason);
         if (fact->answered_at && judge_why_only_annotates(evidence, rerun, WHOLE_LOG)) {
             annotations++;
             failures += correctness_blames_kernel(fact->correctness);
@@ -70,7 +73,10 @@ static void explain_the_rest(const struct evidence *evidence, json_t *reasons) {
 
 json_t *explain_level(const struct evidence *evidence, const struct verdict *verdict) {
     json_t *reasons = json_array();
-    if (evidence->bundle_counts)
+    if (evidence->run.retracted.entry)
+        say(reasons, "The operator retracted it (entry %" PRIu64 "): %s",
+            evidence->run.retracted.entry, evidence->run.retracted.reason);
+    else if (evidence->bundle_counts)
         say(reasons, "Its bundle is admitted, for the accepted operation %s.",
             evidence->run.operation_name);
     else
@@ -83,7 +89,8 @@ json_t *explain_level(const struct evidence *evidence, const struct verdict *ver
         say(reasons, "It is implausible: the memory of %s needs at least %s for this work.",
             evidence->run.claim.hardware.product, text_duration(judge_claim_floor(evidence)).text);
     if (verdict->needs_rerun_after)
-        say(reasons, "It was disputed until the revocation at entry %" PRIu64 ".",
+        say(reasons,
+            "It was disputed until the operator discounted a result, at entry %" PRIu64 ".",
             verdict->needs_rerun_after);
     FOR_EACH_ITEM (struct voice, voice, &verdict->fresh_voices)
         if (voice->stance != STANCE_REPRODUCED &&
@@ -96,7 +103,10 @@ json_t *explain_level(const struct evidence *evidence, const struct verdict *ver
 /* Says what stops the run from rising at all, if anything does. */
 static bool explain_obstacle(const struct evidence *evidence, const struct verdict *verdict,
                              json_t *missing) {
-    if (!evidence->bundle_counts)
+    if (evidence->run.retracted.entry)
+        say(missing, "It cannot rise: a retraction is final. A mended kernel or a corrected time "
+                     "is a new run.");
+    else if (!evidence->bundle_counts)
         say(missing, "For reproducible: its publisher must publish the bundle.");
     else if (verdict->disputed)
         say(missing, "It cannot rise while it is disputed. A mended kernel or a corrected time is "

@@ -38,12 +38,20 @@ static const struct field work_fields[] = {
     FIELDS_END,
 };
 
+const struct field withdrawn_fields[] = {
+    FIELD(struct withdrawn, entry, "entry", &integer_field),
+    FIELD(struct withdrawn, reason, "reason", &text_field),
+    FIELDS_END,
+};
+
 static const struct field run_fields[] = {
     FIELD(struct run_fact, claim, "claim", &record_field, .detail = claim_facts_fields),
     FIELD(struct run_fact, operation_name, "operation", &name_field),
     FIELD_LIST(struct run_fact, work, work_count, "work", &record_field, .detail = work_fields),
     FIELD(struct run_fact, claimed_at, "claimedAt", &integer_field),
     FIELD(struct run_fact, requested_at, "requestedAt", &integer_field),
+    FIELD(struct run_fact, retracted, "retracted", &record_field, .detail = withdrawn_fields,
+          .optional = true),
     FIELDS_END,
 };
 
@@ -82,6 +90,18 @@ static const struct field rerun_fields[] = {
                .optional = true),
     ANSWER(copy_before_ns, "copyBeforeNs", &integer_field),
     ANSWER(copy_after_ns, "copyAfterNs", &integer_field),
+    ANSWER(voided, "voided", &record_field, .detail = withdrawn_fields),
+    FIELDS_END,
+};
+
+static const struct field note_fact_fields[] = {
+    FIELD(struct note_fact, entry, "entry", &integer_field),
+    FIELD(struct note_fact, run, "run", &digest_field),
+    FIELD(struct note_fact, signer, "signer", &hex_field),
+    FIELD(struct note_fact, note.type, "type", &enum_field, .detail = note_type_names),
+    FIELD(struct note_fact, note.text, "textDigest", &digest_field),
+    FIELD(struct note_fact, taken_down, "takenDown", &record_field, .detail = withdrawn_fields,
+          .optional = true),
     FIELDS_END,
 };
 
@@ -124,12 +144,19 @@ const struct fact_table member_table = {"member", member_fields, sizeof(struct m
 const struct fact_table run_table = {"run", run_fields, sizeof(struct run_fact)};
 const struct fact_table run_id_table = {"run", run_id_fields, sizeof(struct digest)};
 const struct fact_table rerun_table = {"rerun", rerun_fields, sizeof(struct rerun_fact)};
+const struct fact_table request_table = {"request", entry_fields, sizeof(struct entry_fact)};
+const struct fact_table note_table = {"note", note_fact_fields, sizeof(struct note_fact)};
 const struct fact_table check_table = {"check", check_fact_fields, sizeof(struct check_fact)};
 
 struct digest fact_key_of(const struct public_key *key) {
     struct digest digest;
     memcpy(digest.bytes, key->bytes, DIGEST_SIZE);
     return digest;
+}
+
+struct digest fact_key_of_request(const struct digest *run, const struct public_key *requester) {
+    const struct digest parts[] = {*run, fact_key_of(requester)};
+    return digest_of(parts, sizeof parts);
 }
 
 static bool damaged(const struct fact_storage *facts, const struct fact_table *table,
@@ -209,5 +236,19 @@ bool facts_bundle_is_vouched(const struct fact_storage *facts, const struct dige
     facts_list(facts, &vouch_table, bundle, &vouches);
     FOR_EACH_ITEM (struct vouch_fact, vouch, &vouches)
         if (facts_key_is_trusted(facts, &vouch->signer)) return true;
+    return false;
+}
+
+bool rerun_is_open(const struct rerun_fact *rerun) {
+    return !rerun->answered_at && rerun->closure == CLOSURE_NONE;
+}
+
+bool facts_request_is_used(const struct fact_storage *facts, const struct run_fact *run) {
+    buffer_scoped reruns = {0};
+    facts_list(facts, &rerun_table, &run->claim.run, &reruns);
+    FOR_EACH_ITEM (struct rerun_fact, rerun, &reruns)
+        if (max_u64(rerun->leased_at, rerun->answered_at) > run->requested_at &&
+            !rerun_is_open(rerun))
+            return true;
     return false;
 }

@@ -5,6 +5,7 @@
 
 #include "protocol/claim.h"
 #include "protocol/network.h"
+#include "protocol/note.h"
 #include "protocol/tables.h"
 
 /* Holds JSON text by table and key. A storage that fails remembers it, answers as if empty, and
@@ -99,6 +100,13 @@ struct member_fact {
 };
 extern const struct fact_table member_table;
 
+/* The operator's void, retraction or takedown. `entry` is 0 if there is none. */
+struct withdrawn {
+    uint64_t entry;
+    char reason[REASON_SIZE];
+};
+extern const struct field withdrawn_fields[];
+
 /* By the run's digest, all in the NULL group. */
 struct run_fact {
     struct claim_facts claim;
@@ -106,7 +114,8 @@ struct run_fact {
     struct work work[MAX_CASES];
     size_t work_count;
     uint64_t claimed_at;
-    uint64_t requested_at; /* the latest request's entry, or 0 */
+    uint64_t requested_at; /* the entry of the latest request that did not just join one; or 0 */
+    struct withdrawn retracted;
 };
 extern const struct fact_table run_table;
 extern const struct fact_table run_id_table; /* the same facts, read as a struct digest */
@@ -127,8 +136,27 @@ struct rerun_fact {
     uint64_t medians[MAX_CASES];
     size_t median_count;
     uint64_t copy_before_ns, copy_after_ns;
+    struct withdrawn voided;
 };
 extern const struct fact_table rerun_table;
+bool rerun_is_open(const struct rerun_fact *rerun);
+
+/* A key's latest request for a run, or 0 once it cancelled that. By fact_key_of_request. */
+extern const struct fact_table request_table; /* struct entry_fact */
+struct digest fact_key_of_request(const struct digest *run, const struct public_key *requester);
+/* Whether a lease of the run has ended since it was requested, so that a request can ask for more.
+ */
+bool facts_request_is_used(const struct fact_storage *facts, const struct run_fact *run);
+
+/* By the statement's id, grouped by run. */
+struct note_fact {
+    uint64_t entry;
+    struct digest run;
+    struct public_key signer;
+    struct note note;
+    struct withdrawn taken_down;
+};
+extern const struct fact_table note_table;
 
 /* A key that vouched for a bundle. By the statement's id, grouped by bundle. */
 struct vouch_fact {

@@ -61,12 +61,18 @@ const char *judge_finding(const struct evidence *evidence, const struct rerun_fa
     return timing == TIMING_SLOWER ? "regression_observed" : "environment_note";
 }
 
-uint64_t judge_revoked_at(const struct rerun *rerun) {
+static uint64_t revoked_at(const struct rerun *rerun) {
     const struct member_fact *runner = &rerun->runner;
     for (size_t i = 0; rerun->fact.answered_at && i < runner->revocation_count; i++)
         if (rerun->fact.answered_at >= runner->revocations[i].from)
             return runner->revocations[i].at;
     return 0;
+}
+
+uint64_t judge_discounted_at(const struct rerun *rerun) {
+    uint64_t voided = rerun->fact.voided.entry;
+    uint64_t revoked = revoked_at(rerun);
+    return voided && revoked ? min_u64(voided, revoked) : max_u64(voided, revoked);
 }
 
 enum tier judge_tier(const struct rerun *rerun) {
@@ -80,8 +86,10 @@ const char *judge_why_only_annotates(const struct evidence *evidence, const stru
     if (!fact->answered_at || fact->answered_at >= horizon.results ||
         fact->leased_at <= horizon.leases_after)
         return "the lease has no answer";
-    if (judge_revoked_at(rerun) && judge_revoked_at(rerun) < horizon.revocations)
-        return "its key is revoked";
+    if (evidence->run.retracted.entry) return "the run is retracted";
+    if (fact->voided.entry && fact->voided.entry < horizon.revocations)
+        return "the operator voided it";
+    if (revoked_at(rerun) && revoked_at(rerun) < horizon.revocations) return "its key is revoked";
     if (runner->tier == TIER_COMMUNITY) return "it is from a community key";
     if (judge_tier(rerun) == TIER_COMMUNITY) return "it was leased before its key was approved";
     if (fact->device.simulated && !evidence->sandbox) return "its device is simulated";

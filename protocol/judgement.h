@@ -23,15 +23,15 @@ struct judgement judge_timing(const struct evidence *evidence, const struct reru
 /* KernelIndex's name for such a result. */
 const char *judge_finding(const struct evidence *evidence, const struct rerun_fact *rerun);
 
-/* A part of the log. Results and revocations at these indices and later are not seen, nor are
- * leases up to `leases_after`. */
+/* A part of the log. Results, and revocations and voids, at these indices and later are not seen,
+ * nor are leases up to `leases_after`. */
 struct horizon {
     uint64_t results, revocations, leases_after;
 };
 #define WHOLE_LOG ((struct horizon){UINT64_MAX, UINT64_MAX})
 
-/* The entry of the revocation that first took in this rerun's answer, or 0. */
-uint64_t judge_revoked_at(const struct rerun *rerun);
+/* The entry of the void or the revocation that first took in this rerun's answer, or 0. */
+uint64_t judge_discounted_at(const struct rerun *rerun);
 /* The tier that the runner had when it took the lease. */
 enum tier judge_tier(const struct rerun *rerun);
 /* Why an answered rerun only annotates, or NULL if it can affect the level. */

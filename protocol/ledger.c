@@ -12,7 +12,7 @@
 
 enum signer { SIGNER_ANYONE, SIGNER_OPERATOR, SIGNER_COORDINATOR };
 
-/* Who may sign a claim, an attestation or a vouch depends on the log, so their rules check it. */
+/* Where the right to sign depends on the log, as for an attestation, the rule itself checks it. */
 static const struct rule {
     enum signer signer;
     bool (*apply)(const struct logged *entry, struct error *err);
@@ -21,11 +21,16 @@ static const struct rule {
     [STATEMENT_OPERATION] = {SIGNER_OPERATOR, rule_operation},
     [STATEMENT_APPROVAL] = {SIGNER_OPERATOR, rule_approval},
     [STATEMENT_REVOCATION] = {SIGNER_OPERATOR, rule_revocation},
+    [STATEMENT_VOID] = {SIGNER_OPERATOR, rule_void},
+    [STATEMENT_RETRACTION] = {SIGNER_OPERATOR, rule_retraction},
+    [STATEMENT_TAKEDOWN] = {SIGNER_OPERATOR, rule_takedown},
     [STATEMENT_ADMISSION] = {SIGNER_COORDINATOR, rule_admission},
     [STATEMENT_LEASE] = {SIGNER_COORDINATOR, rule_lease},
     [STATEMENT_LEASE_CLOSED] = {SIGNER_COORDINATOR, rule_lease_closed},
     [STATEMENT_CLAIM] = {SIGNER_ANYONE, rule_claim},
     [STATEMENT_REQUEST] = {SIGNER_ANYONE, rule_request},
+    [STATEMENT_CANCELLATION] = {SIGNER_ANYONE, rule_cancellation},
+    [STATEMENT_NOTE] = {SIGNER_ANYONE, rule_note},
     [STATEMENT_ATTESTATION] = {SIGNER_ANYONE, rule_attestation},
     [STATEMENT_VOUCH] = {SIGNER_ANYONE, rule_vouch},
     [STATEMENT_CHECK] = {SIGNER_ANYONE, rule_check},
@@ -74,6 +79,21 @@ bool ledger_apply(const struct fact_storage *facts, const struct statement *stat
     }
     facts_put(facts, &entry_table, &statement->id, NULL, &(struct entry_fact){index});
     return true;
+}
+
+bool rule_need_run(const struct logged *entry, struct run_fact *run, struct error *err) {
+    return facts_get(entry->facts, &run_table, &entry->statement->subject, run) ||
+           FAIL(err, ERR_NOT_FOUND, "Publish the run first.", "there is no run %s in this log",
+                digest_short(&entry->statement->subject).text);
+}
+
+bool rule_need_standing_run(const struct logged *entry, struct run_fact *run, struct error *err) {
+    return rule_need_run(entry, run, err) &&
+           (!run->retracted.entry ||
+            FAIL(err, ERR_FORBIDDEN,
+                 "That is final. A mended kernel or a corrected time is a new run.",
+                 "entry %" PRIu64 " retracted the run: %s", run->retracted.entry,
+                 run->retracted.reason));
 }
 
 json_t *rule_need_operation(const struct fact_storage *facts, const struct digest *digest,

@@ -25,13 +25,25 @@ bool rule_check_reference(const struct logged *entry, const struct measurement *
 /* ledger_runs.c */
 bool rule_admission(const struct logged *entry, struct error *err);
 bool rule_claim(const struct logged *entry, struct error *err);
-bool rule_request(const struct logged *entry, struct error *err);
 bool rule_lease(const struct logged *entry, struct error *err);
 bool rule_lease_closed(const struct logged *entry, struct error *err);
 bool rule_attestation(const struct logged *entry, struct error *err);
 bool rule_vouch(const struct logged *entry, struct error *err);
 bool rule_check(const struct logged *entry, struct error *err);
 
+/* ledger_requests.c */
+bool rule_request(const struct logged *entry, struct error *err);
+bool rule_cancellation(const struct logged *entry, struct error *err);
+bool rule_note(const struct logged *entry, struct error *err);
+
+/* ledger_withdrawals.c */
+bool rule_void(const struct logged *entry, struct error *err);
+bool rule_retraction(const struct logged *entry, struct error *err);
+bool rule_takedown(const struct logged *entry, struct error *err);
+
+/* These get the run that is the statement's subject. The second refuses a retracted one. */
+bool rule_need_run(const struct logged *entry, struct run_fact *run, struct error *err);
+bool rule_need_standing_run(const struct logged *entry, struct run_fact *run, struct error *err);
 /* Returns the JSON that `operation` borrows from. */
 json_t *rule_need_operation(const struct fact_storage *facts, const struct digest *digest,
                             struct operation *operation, struct error *err);

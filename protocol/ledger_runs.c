@@ -1,17 +1,10 @@
-/* The rules for the life of a run: its bundle, its claim, and requests, leases and their answers.
- */
+/* The rules for the life of a run: its bundle, its claim, and leases and their answers. */
 #include <inttypes.h>
 
 #include "protocol/ledger_rules.h"
 
 #define FORBID(err, ...)                                                                           \
     FAIL(err, ERR_FORBIDDEN, "The evidence policy does not count such a statement.", __VA_ARGS__)
-
-static bool need_run(const struct logged *entry, struct run_fact *run, struct error *err) {
-    return facts_get(entry->facts, &run_table, &entry->statement->subject, run) ||
-           FAIL(err, ERR_NOT_FOUND, "Publish the run first.", "there is no run %s in this log",
-                digest_short(&entry->statement->subject).text);
-}
 
 static bool need_bundle(const struct logged *entry, const struct digest *bundle,
                         struct admission *admission, struct error *err) {
@@ -80,17 +73,6 @@ bool rule_claim(const struct logged *entry, struct error *err) {
     return true;
 }
 
-bool rule_request(const struct logged *entry, struct error *err) {
-    struct request request;
-    struct run_fact run;
-    if (!statement_read(entry->statement, STATEMENT_REQUEST, request_fields, &request, err) ||
-        !need_run(entry, &run, err))
-        return false;
-    run.requested_at = entry->index;
-    facts_put(entry->facts, &run_table, &entry->statement->subject, NULL, &run);
-    return true;
-}
-
 /* Otherwise a coordinator could choose the inputs, and give a dishonest kernel ones it knows. */
 static bool seed_failed_before(const struct logged *entry, const struct digest *seed) {
     buffer_scoped reruns = {0};
@@ -99,7 +81,7 @@ static bool seed_failed_before(const struct logged *entry, const struct digest *
         struct member_fact member;
         struct digest agent = fact_key_of(&rerun->lease.agent);
         if (digest_equal(&rerun->seed, seed) && correctness_blames_kernel(rerun->correctness) &&
-            facts_get(entry->facts, &member_table, &agent, &member) &&
+            !rerun->voided.entry && facts_get(entry->facts, &member_table, &agent, &member) &&
             member.tier != TIER_COMMUNITY)
             return true;
     }
@@ -112,7 +94,8 @@ bool rule_lease(const struct logged *entry, struct error *err) {
     struct run_fact run;
     struct admission admission;
     if (!statement_read(entry->statement, STATEMENT_LEASE, lease_fields, &rerun.lease, err) ||
-        !need_run(entry, &run, err) || !need_bundle(entry, &rerun.lease.bundle, &admission, err))
+        !rule_need_standing_run(entry, &run, err) ||
+        !need_bundle(entry, &rerun.lease.bundle, &admission, err))
         return false;
     if (!digest_equal(&rerun.lease.bundle, &run.claim.bundle))
         return FORBID(err, "the lease is not for the run's own bundle");
@@ -183,7 +166,7 @@ bool rule_attestation(const struct logged *entry, struct error *err) {
                         err) ||
         !need_open_lease(entry, &attestation.lease, &rerun, err) ||
         !check_answers_lease(entry->statement, &attestation, &rerun, err) ||
-        !need_run(entry, &run, err) || !measurement_check(measurement, err) ||
+        !rule_need_run(entry, &run, err) || !measurement_check(measurement, err) ||
         !measurement_check_cases(measurement, &run.claim.cases, err))
         return false;
     /* An agent that could not get the bundle does not know its operation. */

@@ -98,7 +98,7 @@ static bool disputed_at(const struct evidence *evidence, struct horizon horizon)
 static uint64_t latest_clearing(const struct evidence *evidence) {
     uint64_t cleared_at = 0;
     FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns) {
-        uint64_t at = judge_revoked_at(rerun);
+        uint64_t at = judge_discounted_at(rerun);
         if (at > cleared_at && disputed_at(evidence, (struct horizon){at, at}) &&
             !disputed_at(evidence, (struct horizon){at, at + 1}))
             cleared_at = at;
@@ -106,8 +106,8 @@ static uint64_t latest_clearing(const struct evidence *evidence) {
     return cleared_at;
 }
 
-/* Revoking the witnesses must not restore a level without anyone looking again. An owner that looks
- * again has one fresh voice, under the same rules, so that cannot be re-rolled either. */
+/* Discounting the witnesses must not restore a level without anyone looking again. An owner that
+ * looks again has one fresh voice, under the same rules, so that cannot be re-rolled either. */
 static void require_fresh_rerun(const struct evidence *evidence, struct verdict *verdict) {
     uint64_t cleared_at = latest_clearing(evidence);
     if (!cleared_at) return;
@@ -119,7 +119,8 @@ static void require_fresh_rerun(const struct evidence *evidence, struct verdict 
 }
 
 struct verdict policy_evaluate(const struct evidence *evidence) {
-    if (!evidence->bundle_counts) return (struct verdict){.level = LEVEL_REPORTED};
+    if (!evidence->bundle_counts || evidence->run.retracted.entry)
+        return (struct verdict){.level = LEVEL_REPORTED};
     struct verdict verdict = tally(evidence, WHOLE_LOG);
     verdict.implausible = evidence->run.claim.ns < judge_claim_floor(evidence);
     if (!verdict.disputed) require_fresh_rerun(evidence, &verdict);
@@ -142,7 +143,7 @@ void verdict_free(struct verdict *verdict) {
 }
 
 bool verdict_can_rise(const struct evidence *evidence, const struct verdict *verdict) {
-    return evidence->bundle_counts && evidence->run.claim.comparable &&
+    return verdict->level > LEVEL_REPORTED && evidence->run.claim.comparable &&
            verdict->level < LEVEL_REPLICATED && !verdict->disputed && !verdict->implausible &&
            !verdict->blocking;
 }

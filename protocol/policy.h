@@ -31,9 +31,9 @@ struct verdict {
     enum level level;
     bool disputed, implausible, self_verified;
     const struct rerun *blocking; /* the first kernel failure that counts, or NULL */
-    uint64_t needs_rerun_after; /* a revocation that cleared a dispute, with no rerun since; or 0 */
-    struct buffer voices;       /* of struct voice */
-    struct buffer fresh_voices; /* the same, from the leases after `needs_rerun_after` alone */
+    uint64_t needs_rerun_after;   /* the entry that cleared a dispute, with no rerun since; or 0 */
+    struct buffer voices;         /* of struct voice */
+    struct buffer fresh_voices;   /* the same, from the leases after `needs_rerun_after` alone */
 };
 
 struct verdict policy_evaluate(const struct evidence *evidence);

@@ -29,6 +29,11 @@ const struct field revocation_fields[] = {
     FIELDS_END,
 };
 
+const struct field withdrawal_fields[] = {
+    FIELD(struct withdrawal, reason, "reason", &text_field),
+    FIELDS_END,
+};
+
 const struct field admission_fields[] = {
     FIELD(struct admission, operation, "operation", &digest_field),
     FIELD(struct admission, cases, "cases", &digest_field),

@@ -7,6 +7,7 @@
 
 #define POLICY_VERSION 1
 #define MAX_APPROVED_KEYS 32
+#define REASON_SIZE 200
 
 /* The log's first entry. Its signer is the operator. */
 struct genesis {
@@ -33,9 +34,15 @@ struct revocation {
     struct public_key key;
     char owner[NAME_SIZE];
     uint64_t from_entry; /* attestations at this index and later stop counting */
-    char reason[200];
+    char reason[REASON_SIZE];
 };
 extern const struct field revocation_fields[];
+
+/* The body of a void, a retraction and a takedown, whose subject says what is withdrawn. */
+struct withdrawal {
+    char reason[REASON_SIZE];
+};
+extern const struct field withdrawal_fields[];
 
 /* The facts of a bundle that the policy reads. An auditor checks them against its manifest. */
 struct admission {
@@ -44,7 +51,8 @@ struct admission {
 };
 extern const struct field admission_fields[];
 
-/* The nonce keeps a second request by one key from being a duplicate of the first. */
+/* Also the body of a cancellation. The nonce keeps a key's second one from being a duplicate of its
+ * first. */
 struct request {
     struct digest nonce;
 };

@@ -24,6 +24,11 @@ enum statement_kind {
     STATEMENT_ATTESTATION,
     STATEMENT_CHECK,
     STATEMENT_VOUCH,
+    STATEMENT_VOID,
+    STATEMENT_RETRACTION,
+    STATEMENT_CANCELLATION,
+    STATEMENT_NOTE,
+    STATEMENT_TAKEDOWN,
     /* These are signed but never logged, since no level depends on them. */
     STATEMENT_TRANSPORT,
     STATEMENT_ENROLMENT,

@@ -4,6 +4,8 @@
 
 /* Anybody can log receipts for a bundle, so only the first few are shown. */
 #define SHOWN_CHECKS 16
+/* The same goes for notes, of which the latest are shown. */
+#define SHOWN_NOTES 32
 
 static json_t *count(uint64_t value) {
     return json_integer((json_int_t)value);
@@ -37,6 +39,8 @@ static json_t *answer_json(const struct evidence *evidence, const struct rerun *
         correctness_names[fact->correctness], "type", judge_finding(evidence, fact), "counts",
         !annotates, "onlyAnnotatesBecause", annotates, "device",
         record_write(device_fields, &fact->device), "seed", digest_hex(&fact->seed).text);
+    if (fact->voided.entry)
+        json_object_set_new(answer, "voided", record_write(withdrawn_fields, &fact->voided));
     if (!digest_is_zero(&fact->reference.definition))
         json_object_set_new(answer, "reference",
                             record_write(reference_used_fields, &fact->reference));
@@ -67,9 +71,23 @@ static json_t *rerun_json(const struct evidence *evidence, const struct rerun *r
 }
 
 static json_t *headline(const struct evidence *evidence, const struct verdict *verdict) {
-    return json_pack("{s:s, s:s, s:s, s:b}", "run", digest_text(&evidence->run.claim.run).text,
+    return json_pack("{s:s, s:s, s:s, s:b, s:b}", "run", digest_text(&evidence->run.claim.run).text,
                      "title", evidence->run.claim.title, "level", level_names[verdict->level],
-                     "disputed", verdict->disputed);
+                     "disputed", verdict->disputed, "retracted",
+                     evidence->run.retracted.entry != 0);
+}
+
+static json_t *notes_json(const struct fact_storage *facts, const struct digest *run) {
+    buffer_scoped notes = {0};
+    facts_list(facts, &note_table, run, &notes);
+    size_t total = BUFFER_COUNT(struct note_fact, &notes);
+    json_t *latest = json_array();
+    for (size_t i = total - min_u64(total, SHOWN_NOTES); i < total; i++) {
+        json_t *note = record_write(note_table.fields, &BUFFER_ITEMS(struct note_fact, &notes)[i]);
+        json_object_del(note, "run");
+        json_array_append_new(latest, note);
+    }
+    return json_pack("{s:o, s:o}", "noteCount", count(total), "notes", latest);
 }
 
 json_t *status_of_run(const struct fact_storage *facts, const struct evidence *evidence,
@@ -94,6 +112,7 @@ json_t *status_of_run(const struct fact_storage *facts, const struct evidence *e
                   count(tree_size), "reasons", explain_level(evidence, verdict), "missing",
                   explain_missing(evidence, verdict), "unansweredTrustedLeases", count(unanswered),
                   "claim", claim_json(evidence), "reruns", reruns, "checks", checks));
+    json_object_update_new(status, notes_json(facts, &evidence->run.claim.run));
     return status;
 }
 
@@ -108,4 +127,12 @@ json_t *status_of_all_runs(const struct fact_storage *facts, uint64_t tree_size)
         json_array_append_new(runs, headline(&evidence, &verdict));
     }
     return json_pack("{s:i, s:o, s:o}", "version", 1, "treeSize", count(tree_size), "runs", runs);
+}
+
+struct label status_standing(const json_t *status) {
+    struct label label;
+    TEXT_FORMAT(label.text, "%.20s%s%s", json_text_at(status, "level"),
+                json_is_true(json_at(status, "disputed")) ? " (disputed)" : "",
+                json_is_true(json_at(status, "retracted")) ? " (retracted)" : "");
+    return label;
 }

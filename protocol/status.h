@@ -10,5 +10,7 @@ json_t *status_of_run(const struct fact_storage *facts, const struct evidence *e
                       const struct verdict *verdict, uint64_t tree_size);
 /* Every run's title, level and dispute, in the order of their claims. */
 json_t *status_of_all_runs(const struct fact_storage *facts, uint64_t tree_size);
+/* The level of a status or of a row of that list, and whether it is disputed or retracted. */
+struct label status_standing(const json_t *status);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/console.h"
 #include "base/http.h"
@@ -79,15 +78,10 @@ static bool fetch_source(const struct cli_call *call, const struct catalog_run *
 }
 
 static bool ask(const struct cli_call *call, const char *path, struct error *err) {
-    char answer[8] = "";
-    if (cli_flag(call, "yes")) return true;
-    if (isatty(STDIN_FILENO)) {
-        print_progress(
-            "%s is a stranger's program, and would run with your rights. Execute it? [y/N]", path);
-        if (fgets(answer, sizeof answer, stdin) &&
-            (text_equal(answer, "y\n") || text_equal(answer, "yes\n")))
-            return true;
-    }
+    char question[sizeof(struct path) + 100];
+    TEXT_FORMAT(question, "%s is a stranger's program, and would run with your rights. Execute it?",
+                path);
+    if (cli_flag(call, "yes") || ask_yes_or_no(question)) return true;
     return FAIL(err, ERR_USAGE, "Read it. To execute it, run this again with --yes.",
                 "the run's source is in %s, and was not executed", path);
 }

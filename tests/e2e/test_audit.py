@@ -118,7 +118,7 @@ class SignedByTheOperator(NetworkCase):
             self.write("log/levels.json", text)
             self.assertRegex(self.refused(1, "levels that its log does not support", *self.audit_folder).stdout, problem)
         # Levels that were true once.
-        self.call("krerun-coordinator", "revoke", "net", "--owner", "operator", "--from", 0, "--reason", "a test")
+        self.call("krerun-coordinator", "revoke", "net", "--owner", "operator", "--from", 0, "--reason", "a test", "--yes")
         self.call("krerun-coordinator", "export-log", "net", "log")
         self.write("log/levels.json", served)
         self.refused(1, "the levels shown rest on", *self.audit_folder, remedy="stale")

@@ -76,7 +76,7 @@ class Levels(NetworkCase):
         self.agent("ours")
         result = self.refused(1, "the run is disputed", "krerun", "request", run, "--until", "verified")
         self.assertRegex(result.stdout, r"c\[\d+\] is .*, not ")
-        self.assertEqual(self.audit()["runs"][0] | {"title": ""}, {"run": run, "title": "", "level": "reproducible", "disputed": True})
+        self.assertEqual(self.audit()["runs"][0] | {"title": ""}, {"run": run, "title": "", "level": "reproducible", "disputed": True, "retracted": False})
         # The seed that it shows gives the same failure on any machine.
         rerun = self.status(run)["reruns"][0]
         replayed = self.json("krerun-agent", "check", "wrong.bundle", "--seed", rerun["seed"], code=1)
@@ -118,7 +118,9 @@ class Levels(NetworkCase):
         revoke = ["krerun-coordinator", "revoke", "net", "--owner", "lab", "--from", 0, "--reason", "a test"]
         self.assertRegex(self.call(*revoke, "--dry-run").stdout, "replicated -> verified")
         self.assertEqual(self.status(run)["level"], "replicated")
-        self.call(*revoke)
+        self.assertIn("replicated -> verified", self.refused(2, "nothing was logged", *revoke, remedy="--yes", input="y\n").stderr)
+        self.assertEqual(self.status(run)["level"], "replicated")
+        self.call(*revoke, "--yes")
         status = self.status(run)
         self.assertEqual((status["level"], status["queue"]["position"]), ("verified", 1))
         self.assertEqual(self.audit()["runs"][0]["level"], "verified")
@@ -130,7 +132,7 @@ class Levels(NetworkCase):
         again = self.call("krerun", "publish", "vectoradd.bundle", "--title", "Another title")
         self.assertIn("Already published", again.stdout)
         self.assertIn("keeps the title", again.stderr)
-        self.assertIn("Joined the waiting request", self.call("krerun", "request", run, "--state", "somebody").stderr)
+        self.assertIn("You have already requested", self.call("krerun", "request", run).stderr)
         self.assertEqual(self.size(), size)
 
     def test_an_agent_that_cannot_load_the_code_gets_no_lease(self):

@@ -218,13 +218,35 @@ static void shape_result(const char *outcome, struct measurement *measurement) {
     fail_msg("unknown outcome '%s'", outcome);
 }
 
+struct draft scenario_withdrawal(enum statement_kind kind, const struct digest *subject) {
+    static const struct withdrawal withdrawal = {"a test"};
+    return (struct draft){
+        .kind = kind, .subject = *subject, .fields = withdrawal_fields, .body = &withdrawal};
+}
+
+static void void_latest(struct scenario *scenario, char actor) {
+    buffer_scoped reruns = {0};
+    struct digest lease = {0};
+    facts_list(&scenario->facts, &rerun_table, &scenario->run, &reruns);
+    FOR_EACH_ITEM (struct rerun_fact, rerun, &reruns)
+        if (rerun->answered_at && !rerun->voided.entry &&
+            public_key_equal(&rerun->lease.agent, scenario_key(scenario, actor)))
+            lease = rerun->id;
+    scenario_log(scenario, 'O', scenario_withdrawal(STATEMENT_VOID, &lease));
+}
+
 static void play(struct scenario *scenario, char actor, const char *outcome) {
     const char name[] = {actor, 0};
     if (text_equal(outcome, "approve")) {
         approve(scenario, name, name, false);
-    } else if (text_equal(outcome, "request")) {
+    } else if (text_equal(outcome, "void")) {
+        void_latest(scenario, actor);
+    } else if (text_equal(outcome, "retract")) {
+        scenario_log(scenario, 'O', scenario_withdrawal(STATEMENT_RETRACTION, &scenario->run));
+    } else if (text_equal(outcome, "request") || text_equal(outcome, "cancel")) {
         scenario_log(scenario, actor,
-                     (struct draft){.kind = STATEMENT_REQUEST,
+                     (struct draft){.kind = text_equal(outcome, "cancel") ? STATEMENT_CANCELLATION
+                                                                          : STATEMENT_REQUEST,
                                     .subject = scenario->run,
                                     .fields = request_fields,
                                     .body = &(struct request){{{0}}}});

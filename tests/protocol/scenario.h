@@ -42,6 +42,7 @@ void scenario_lease(struct scenario *scenario, char actor, const struct digest *
                     struct attestation *attestation);
 struct draft scenario_attestation(const struct scenario *scenario,
                                   const struct attestation *attestation);
+struct draft scenario_withdrawal(enum statement_kind kind, const struct digest *subject);
 
 /* Plays words such as "c:ok a:slow". After the colon comes one of:
  *   ok fast slow edge over   a time: the claim, below and above the band, on and just past its edge
@@ -51,7 +52,9 @@ struct draft scenario_attestation(const struct scenario *scenario,
  *   open expired late        a lease with no answer; closed; answered after it was closed
  *   approve revoke retire    the operator approves the key as an owner; revokes it from 0; from now
  *   recall                   revokes it from entry 5
- *   request */
+ *   void                     the operator voids the key's latest attestation that is not yet void
+ *   retract                  the operator retracts the run
+ *   request cancel */
 void scenario_play(struct scenario *scenario, const char *script);
 void scenario_evidence(const struct scenario *scenario, struct evidence *evidence);
 

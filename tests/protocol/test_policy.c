@@ -92,6 +92,21 @@ static void the_level_follows_the_log(void **state) {
          "a:ok b:ok c:wrong c:revoke a:slow a:slow a:slow a:ok", "reproducible"},
         {"revoking a key again changes nothing more", "a:ok c:wrong c:recall b:ok c:revoke",
          "replicated"},
+        {"a void takes one result away", "c:ok a:ok a:void", "verified"},
+        {"and leaves the key's others", "c:ok a:ok a:ok a:void", "replicated"},
+        {"the next result takes its place among the three", "c:slow c:slow c:void c:ok c:ok",
+         "verified"},
+        {"voiding a failure lifts the block", "a:wrong c:ok a:void", "verified"},
+        {"a dispute cleared by a void does not rise", "a:ok b:ok c:wrong c:void", "reproducible"},
+        {"until somebody looks again", "a:ok b:ok c:wrong c:void c:ok", "replicated"},
+        {"who may find the same", "c:wrong c:void c:wrong", "disputed"},
+        {"a void of one failure of two clears nothing", "c:wrong C:wrong c:void", "disputed"},
+        {"a revocation after the void asks for no second look", "a:ok c:wrong c:void b:ok c:revoke",
+         "replicated"},
+        {"nor does a void after the revocation", "a:ok c:wrong c:revoke b:ok c:void", "replicated"},
+        {"a retracted run is only reported", "c:ok a:ok O:retract", "reported"},
+        {"requests and cancellations change no level", "x:request c:ok x:cancel O:cancel",
+         "verified"},
         {"a claim below the floor cannot rise", "c:fast", "reproducible", {.claimed_ns = 464000}},
         {"one just above it can", "c:fast", "verified", {.claimed_ns = 466000}},
     };
@@ -123,6 +138,10 @@ static void the_status_says_why_and_what_is_missing(void **state) {
         {"c:drift", "reruns",
          "\"timing\":\"inconclusive\",\"timingReason\":\"the GPU's calibration drifted"},
         {"x:slow", "reruns", "\"type\":\"regression_observed\",\"counts\":false"},
+        {"c:wrong c:void", "reasons", "The operator voided entry 12 (at entry 13): a test"},
+        {"c:ok c:void", "reruns", "\"onlyAnnotatesBecause\":\"the operator voided it\""},
+        {"c:ok O:retract", "reasons", "The operator retracted it (entry 13): a test"},
+        {"c:ok O:retract", "reruns", "\"counts\":false"},
         {"c:notrun", "reruns", "\"type\":\"environment_note\""},
     };
     (void)state;
@@ -133,6 +152,11 @@ static void the_status_says_why_and_what_is_missing(void **state) {
         if (!strstr(buffer_text(&text), cases[i].text))
             fail_msg("after \"%s\": %s", cases[i].script, buffer_text(&text));
     }
+}
+
+static size_t pick(uint64_t *random, size_t choices) {
+    *random = *random * 6364136223846793005U + 1442695040888963407U;
+    return (size_t)((*random >> 33) % choices);
 }
 
 static void no_community_result_changes_any_history(void **state) {
@@ -146,13 +170,12 @@ static void no_community_result_changes_any_history(void **state) {
         scenario_open(&scenario, (struct scenario_options){0});
         for (size_t step = 0; step < 6; step++) {
             char word[24];
-            random = random * 6364136223846793005U + 1442695040888963407U;
-            TEXT_FORMAT(word, "%c:%s", "cCaAbsp"[(random >> 20) % 7],
-                        outcomes[(random >> 30) % ARRAY_LEN(outcomes)]);
+            char owner = "cCaAbsp"[pick(&random, 7)];
+            char stranger = "xyzw"[pick(&random, 4)];
+            TEXT_FORMAT(word, "%c:%s", owner, outcomes[pick(&random, ARRAY_LEN(outcomes))]);
             scenario_play(&scenario, word);
             json_auto_t *before = status_now(&scenario);
-            TEXT_FORMAT(word, "%c:%s", "xyzw"[(random >> 40) % 4],
-                        outcomes[(random >> 50) % ARRAY_LEN(outcomes)]);
+            TEXT_FORMAT(word, "%c:%s", stranger, outcomes[pick(&random, ARRAY_LEN(outcomes))]);
             scenario_play(&scenario, word);
             json_auto_t *after = status_now(&scenario);
             assert_string_equal(standing(before), standing(after));
@@ -160,6 +183,50 @@ static void no_community_result_changes_any_history(void **state) {
         }
     }
     assert_true(raised > 10);
+}
+
+/* Whatever these keys report, in whatever order, the run must not pass the ceiling. Each set must
+ * reach its ceiling too, or its histories would prove nothing. */
+static void some_keys_can_never_raise_a_run_past_a_ceiling(void **state) {
+    static const struct {
+        const char *rule, *actors, *ceiling;
+        struct scenario_options options;
+    } sets[] = {
+        {"community keys", "xyzw", "reproducible"},
+        {"one owner with many keys", "aAxy", "reproducible"},
+        {"the controlled owner with many keys", "cCx", "verified"},
+        {"one GPU under two owners", "asx", "reproducible"},
+        {"the publisher's owner and one other", "paA", "reproducible"},
+        {"the operator as publisher and one other",
+         "cCaA",
+         "verified",
+         {.published_by_controlled = true}},
+    };
+    static const char *const outcomes[] = {"ok",   "ok",  "ok",    "fast",  "late",
+                                           "slow", "sim", "other", "drift", "expired"};
+    (void)state;
+    uint64_t random = 3;
+    for (size_t i = 0; i < ARRAY_LEN(sets); i++) {
+        size_t reached = 0;
+        for (size_t round = 0; round < 6; round++) {
+            SCOPED(scenario_close) struct scenario scenario = {0};
+            buffer_scoped history = {0};
+            scenario_open(&scenario, sets[i].options);
+            for (size_t step = 0; step < 8; step++) {
+                char word[24];
+                char actor = sets[i].actors[pick(&random, strlen(sets[i].actors))];
+                TEXT_FORMAT(word, "%c:%s ", actor, outcomes[pick(&random, ARRAY_LEN(outcomes))]);
+                buffer_append_text(&history, word);
+                scenario_play(&scenario, word);
+                json_auto_t *status = status_now(&scenario);
+                const char *level = json_text_at(status, "level");
+                reached += text_equal(level, sets[i].ceiling);
+                if (!text_equal(level, sets[i].ceiling) && !text_equal(level, "reproducible"))
+                    fail_msg("%s: %s after %s", sets[i].rule, level, buffer_text(&history));
+            }
+        }
+        assert_true(reached > 0);
+    }
 }
 
 static void a_claim_cannot_dodge_its_floor_by_its_memory(void **state) {
@@ -174,4 +241,5 @@ static void a_claim_cannot_dodge_its_floor_by_its_memory(void **state) {
 
 TEST_MAIN(TEST(a_claim_cannot_dodge_its_floor_by_its_memory), TEST(the_level_follows_the_log),
           TEST(the_status_says_why_and_what_is_missing),
+          TEST(some_keys_can_never_raise_a_run_past_a_ceiling),
           TEST(no_community_result_changes_any_history))
