@@ -39,7 +39,7 @@ foreach(library libsodium jansson libcurl libzmq libmicrohttpd sqlite3 libseccom
 endforeach()
 
 include(ops/cmake/embed.cmake)
-foreach(folder base keys protocol kernels agent coordinator client)
+foreach(folder base keys protocol storage kernels agent coordinator client)
   add_subdirectory(${folder})
 endforeach()
 install(TARGETS krerun krerun-agent krerun-coordinator RUNTIME DESTINATION bin)

@@ -1,5 +1,6 @@
 #include "base/console.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -40,6 +41,22 @@ void print_event(const char *format, ...) {
     va_end(arguments);
 }
 
+static int bar_columns; /* on the screen now */
+
+void progress_bar_draw(const char *unit, uint64_t done, uint64_t total) {
+    static const char full[] = "##############################";
+    const int width = sizeof full - 1;
+    if (!isatty(STDERR_FILENO)) return;
+    int filled = (int)(width * ((double)done / (double)max_u64(total, 1)));
+    bar_columns = fprintf(stderr, "\r[%-*.*s] %" PRIu64 " of %" PRIu64 " %s", width, filled, full,
+                          done, total, unit);
+}
+
+void progress_bar_clear(void) {
+    if (bar_columns > 0) fprintf(stderr, "\r%*s\r", bar_columns, "");
+    bar_columns = 0;
+}
+
 bool ask_yes_or_no(const char *question) {
     char answer[8];
     if (!isatty(STDIN_FILENO)) return false;
@@ -52,6 +69,13 @@ void print_json(const json_t *value) {
     buffer_scoped text = {0};
     json_append_indented(&text, value);
     fputs(buffer_text(&text), stdout);
+    fflush(stdout);
+}
+
+void print_json_line(const json_t *value) {
+    buffer_scoped text = {0};
+    json_append_compact(&text, value);
+    puts(buffer_text(&text));
     fflush(stdout);
 }
 

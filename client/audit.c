@@ -1,18 +1,37 @@
 /* krerun audit: proves a log, and derives every level from it alone. */
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/console.h"
+#include "base/stop.h"
+#include "client/audit_memory.h"
+#include "client/audit_report.h"
 #include "client/auditor.h"
 #include "client/commands.h"
-#include "client/log_walk.h"
+#include "client/excerpt.h"
 #include "client/remote.h"
-#include "client/status_view.h"
-#include "protocol/checkpoint.h"
 #include "protocol/ledger.h"
 #include "protocol/log_layout.h"
 #include "protocol/status.h"
 
-#define SHOWN_PROBLEMS 20
+#define DEFAULT_FOLLOW_SECONDS 10
+#define LONGEST_FOLLOW_SECONDS 86400
+
+struct audit {
+    const struct cli_call *call;
+    struct log_source source;
+    struct audit_memory memory;
+    struct tree_head since;
+    uint64_t follow_seconds;
+    json_t *report, *excerpt; /* of the latest round that proved the log */
+};
+
+static void audit_free(struct audit *audit) {
+    log_source_close(&audit->source);
+    audit_memory_close(&audit->memory);
+    json_decref(audit->report);
+    json_decref(audit->excerpt);
+}
 
 static bool read_served_levels(const struct cli_call *call, struct auditor *auditor,
                                struct error *err) {
@@ -44,11 +63,12 @@ static bool read_served_levels(const struct cli_call *call, struct auditor *audi
 /* The levels are read between two checkpoints. So a log that is growing has every entry that they
  * rest on, and a coordinator cannot pass off the levels of an earlier day. */
 static bool read_head_and_levels(const struct cli_call *call, struct auditor *auditor,
-                                 struct tree_head *head, struct error *err) {
+                                 struct buffer *checkpoint, struct tree_head *head,
+                                 struct error *err) {
     struct tree_head before;
-    if (!log_read_head(auditor->source, &auditor->log_key, &before, err) ||
+    if (!log_read_head(auditor->source, &auditor->log_key, checkpoint, &before, err) ||
         !read_served_levels(call, auditor, err) ||
-        !log_read_head(auditor->source, &auditor->log_key, head, err))
+        !log_read_head(auditor->source, &auditor->log_key, checkpoint, head, err))
         return false;
     if (before.size == 0 || head->size < before.size)
         return FAIL(err, ERR_FALSE, "Do not trust this log.",
@@ -79,136 +99,151 @@ static bool read_earlier_head(const char *path, const struct verifier_key *key,
     return true;
 }
 
-static json_t *make_report(const struct auditor *auditor, const struct tree_head *head,
-                           uint64_t earlier_size) {
-    json_t *kinds = json_object();
-    for (enum statement_kind kind = 0; kind < STATEMENT_KIND_COUNT; kind++)
-        if (auditor->kind_counts[kind])
-            json_object_set_new(kinds, statement_kind_name(kind),
-                                json_integer((json_int_t)auditor->kind_counts[kind]));
-    json_auto_t *levels = status_of_all_runs(&auditor->facts, head->size);
-    return json_pack("{s:b, s:s, s:s, s:b, s:I, s:s, s:I, s:o, s:O, s:I, s:I, s:O, s:I, s:O, s:O}",
-                     "passed", json_array_size(auditor->wrong_levels) == 0, "log",
-                     auditor->log_key.name, "network", digest_text(&auditor->network.id).text,
-                     "sandbox", auditor->network.genesis.sandbox, "treeSize",
-                     (json_int_t)head->size, "root", digest_text(&head->root).text,
-                     "extendsTreeSize", (json_int_t)earlier_size, "statements", kinds, "ignored",
-                     auditor->ignored, "valuesRecomputed", (json_int_t)auditor->values_recomputed,
-                     "valuesSkipped", (json_int_t)auditor->values_skipped, "wrongValues",
-                     auditor->wrong_values, "levelsCompared", (json_int_t)auditor->levels_compared,
-                     "wrongLevels", auditor->wrong_levels, "runs", json_at(levels, "runs"));
-}
-
-static bool add_run_status(const struct auditor *auditor, const char *name, json_t *report,
-                           struct error *err) {
-    struct digest run;
-    SCOPED(evidence_free) struct evidence evidence = {0};
-    if (!ledger_find_run(&auditor->facts, name, &run, err) ||
-        !evidence_gather(&auditor->facts, &run, &evidence))
-        return false;
-    SCOPED(verdict_free) struct verdict verdict = policy_evaluate(&evidence);
-    json_object_set_new(
-        report, "run",
-        status_of_run(&auditor->facts, &evidence, &verdict, json_count_at(report, "treeSize")));
-    return true;
-}
-
-static void print_problems(const char *heading, const json_t *problems) {
-    size_t count = json_array_size(problems);
-    if (count) print_line("%s: %zu", heading, count);
-    for (size_t i = 0; i < count && i < SHOWN_PROBLEMS; i++) {
-        const json_t *item = json_array_get(problems, i);
-        if (json_at(item, "run"))
-            print_line("  run %.19s: %s", json_text_at(item, "run"), json_text_at(item, "problem"));
-        else
-            print_line("  entry %" PRIu64 "%s%.12s: %s", json_count_at(item, "entry"),
-                       json_at(item, "signer") ? ", key " : "", json_text_at(item, "signer"),
-                       json_text_at(item, "problem"));
-    }
-    if (count > SHOWN_PROBLEMS)
-        print_line("  and %zu more, which --json lists", count - SHOWN_PROBLEMS);
-}
-
-static void print_report(const struct auditor *auditor, const json_t *report) {
-    uint64_t size = json_count_at(report, "treeSize");
-    uint64_t attestations = auditor->kind_counts[STATEMENT_ATTESTATION];
-    print_line("The log %s is sound: its checkpoint signs these %" PRIu64 " entries.",
-               auditor->log_key.name, size);
-    if (json_count_at(report, "extendsTreeSize"))
-        print_line("It has only grown since the checkpoint of %" PRIu64 " entries.",
-                   json_count_at(report, "extendsTreeSize"));
-    if (auditor->network.genesis.sandbox)
-        print_line("It is a sandbox: simulated devices count, so its levels prove nothing.");
-    print_line("%" PRIu64 " statements are rightly signed and keep the rules; %" PRIu64
-               " of %" PRIu64 " leases have an attestation.",
-               size - json_array_size(auditor->ignored), attestations,
-               auditor->kind_counts[STATEMENT_LEASE]);
-    print_problems("Statements that break a rule, and are not counted", auditor->ignored);
-    if (auditor->deep)
-        print_line("%" PRIu64 " signed output values were recomputed on the CPU.",
-                   auditor->values_recomputed);
-    if (auditor->values_skipped)
-        print_line("%" PRIu64
-                   " were not: their operation is unknown here, or their cases are too large.",
-                   auditor->values_skipped);
-    print_problems("Results that sign a wrong output value", auditor->wrong_values);
-    print_problems("Levels that the log does not support", auditor->wrong_levels);
-    size_t runs = json_array_size(json_at(report, "runs"));
-    if (!auditor->served)
-        print_line("Derived the levels of %zu run%s. They were not compared with any that the "
-                   "coordinator shows.",
-                   runs, text_plural(runs));
-    else if (json_is_true(json_at(report, "passed")))
-        print_line("Derived the levels of %zu run%s. The %" PRIu64
-                   " that the coordinator shows agree%s.",
-                   runs, text_plural(runs), auditor->levels_compared,
-                   auditor->levels_compared == 1 ? "s" : "");
-    if (!json_at(report, "run")) {
-        print_run_list(report);
-        return;
-    }
-    print_line("%s", "");
-    print_run_status(json_at(report, "run"));
-}
-
-/* With --json, a program that reads only stdout learns of a broken log too. */
-static bool report_broken(const struct cli_call *call, const struct error *err) {
-    json_auto_t *report =
-        json_pack("{s:b, s:o}", "passed", false, "fault", json_printable(err->message));
-    if (err->code == ERR_FALSE && cli_flag(call, "json")) print_json(report);
+static bool check_history(const struct audit *audit, struct log_tree *tree,
+                          const struct buffer *checkpoint, struct error *err) {
+    if (!log_check_extends(tree, &audit->since, err)) return false;
+    if (log_check_extends(tree, &audit->memory.head, err)) return true;
+    if (!tree->failure.code) audit_memory_save_conflict(&audit->memory, checkpoint, err);
     return false;
 }
 
-static bool run_audit(const struct cli_call *call, struct error *err) {
-    SCOPED(log_source_close) struct log_source source = {0};
-    SCOPED(auditor_free)
-    struct auditor auditor = {.source = &source, .deep = cli_flag(call, "deep")};
-    struct tree_head head;
-    struct tree_head earlier = {0};
-    struct label prefix;
-    const char *run = cli_value(call, "run");
-    if (!verifier_key_from_argument(cli_value(call, "log-key"), &auditor.log_key, err) ||
-        (run && !run_name_parse(run, &prefix, err)) ||
-        (cli_value(call, "since") &&
-         !read_earlier_head(cli_value(call, "since"), &auditor.log_key, &earlier, err)) ||
-        !log_source_open(&source, call->operands[0], err))
-        return false;
-    auditor_begin(&auditor);
-    if (!read_head_and_levels(call, &auditor, &head, err) ||
-        !log_walk(&source, &head, (struct log_visitor){auditor_visit, &auditor}, err) ||
-        !log_check_extends(&source, &earlier, &head, err))
-        return report_broken(call, err);
+static json_t *make_report(const struct audit *audit, const struct auditor *auditor,
+                           const struct tree_head *head, uint64_t first) {
+    json_auto_t *levels = status_of_all_runs(&auditor->facts, head->size);
+    json_t *report = json_pack(
+        "{s:b, s:s, s:s, s:b, s:I, s:s, s:I, s:I}", "passed",
+        json_array_size(auditor->wrong_levels) == 0, "log", auditor->log_key.name, "network",
+        digest_text(&auditor->network.id).text, "sandbox", auditor->network.genesis.sandbox,
+        "treeSize", (json_int_t)head->size, "root", digest_text(&head->root).text,
+        "extendsTreeSize", (json_int_t)max_u64(audit->since.size, audit->memory.head.size),
+        "entriesRead", (json_int_t)(head->size - first));
+    json_object_update_new(report, auditor_findings(auditor));
+    json_object_update_new(
+        report, json_pack("{s:b, s:I, s:O, s:O}", "levelsServed", auditor->served != NULL,
+                          "levelsCompared", (json_int_t)auditor->levels_compared, "wrongLevels",
+                          auditor->wrong_levels, "runs", json_at(levels, "runs")));
+    return report;
+}
 
-    json_auto_t *report = make_report(&auditor, &head, earlier.size);
-    bool levels_agree = json_array_size(auditor.wrong_levels) == 0;
-    if (run && !add_run_status(&auditor, run, report, err) && levels_agree) return false;
-    if (cli_flag(call, "json"))
-        print_json(report);
+/* For --run and --export. */
+static bool add_run(struct audit *audit, const struct fact_storage *facts, struct log_tree *tree,
+                    const struct buffer *checkpoint, json_t *report, struct error *err) {
+    struct digest run;
+    if (!ledger_find_run(facts, cli_value(audit->call, "run"), &run, err))
+        return !json_is_true(json_at(report, "passed")); /* then the wrong level is the news */
+    json_object_set_new(report, "run", status_of_run_named(facts, &run, tree->head.size));
+    if (!cli_value(audit->call, "export")) return true;
+    audit->excerpt = excerpt_make(facts, &run, tree, checkpoint, err);
+    return audit->excerpt != NULL;
+}
+
+/* Needs a transaction of the memory. */
+static json_t *prove_log(struct audit *audit, struct error *err) {
+    const struct cli_call *call = audit->call;
+    struct audit_memory *memory = &audit->memory;
+    SCOPED(auditor_free)
+    struct auditor auditor = {&audit->source, memory->log_key, cli_flag(call, "deep"),
+                              facts_in_database(memory->store)};
+    buffer_scoped checkpoint = {0};
+    struct tree_head head;
+    struct log_tree tree;
+    audit_memory_recall(memory, !audit->report && cli_flag(call, "from-start"), auditor.deep);
+    uint64_t first = memory->findings ? memory->head.size : 0;
+    if (!read_head_and_levels(call, &auditor, &checkpoint, &head, err) ||
+        !log_tree_open(&tree, &audit->source, &head, err) ||
+        !check_history(audit, &tree, &checkpoint, err) ||
+        !auditor_replay(&auditor, &tree, first, memory->findings, err))
+        return NULL;
+    json_auto_t *findings = auditor_findings(&auditor);
+    json_auto_t *report = make_report(audit, &auditor, &head, first);
+    audit_memory_keep(memory, &checkpoint, findings);
+    if (cli_value(call, "run") && !add_run(audit, &auditor.facts, &tree, &checkpoint, report, err))
+        return NULL;
+    return json_incref(report);
+}
+
+/* Under --follow, each report is one line. */
+static void print_json_report(const struct audit *audit, const json_t *report) {
+    if (cli_flag(audit->call, "follow"))
+        print_json_line(report);
     else
-        print_report(&auditor, report);
-    return levels_agree ||
-           FAIL(err, ERR_FALSE, "Believe the levels derived here, and tell the operator.",
-                "the coordinator shows levels that its log does not support");
+        print_json(report);
+}
+
+static void show(const struct audit *audit, const json_t *report) {
+    bool is_news = !json_is_true(json_at(report, "passed")) ||
+                   json_count_at(report, "treeSize") != json_count_at(audit->report, "treeSize");
+    if (!is_news) return;
+    if (cli_flag(audit->call, "json"))
+        print_json_report(audit, report);
+    else if (audit->report)
+        print_audit_news(audit->report, report);
+    else
+        print_audit_report(report);
+}
+
+static bool audit_once(struct audit *audit, struct error *err) {
+    database_begin(audit->memory.store, ACCESS_WRITE);
+    json_auto_t *report = prove_log(audit, err);
+    if (!database_end(audit->memory.store, report != NULL, err)) return false;
+    if (!report) {
+        /* With --json, a program that reads only stdout learns of a broken log too. */
+        json_auto_t *fault =
+            json_pack("{s:b, s:o}", "passed", false, "fault", json_printable(err->message));
+        if (err->code == ERR_FALSE && cli_flag(audit->call, "json"))
+            print_json_report(audit, fault);
+        return false;
+    }
+    show(audit, report);
+    json_decref(audit->report);
+    audit->report = json_incref(report);
+    return (!audit->excerpt ||
+            excerpt_write(cli_value(audit->call, "export"), audit->excerpt, err)) &&
+           (json_is_true(json_at(report, "passed")) ||
+            FAIL(err, ERR_FALSE, "Believe the levels derived here, and tell the operator.",
+                 "the coordinator shows levels that its log does not support"));
+}
+
+/* An outage is waited out, and anything false ends the watch. */
+static bool follow(struct audit *audit, struct error *err) {
+    stop_watch_signals();
+    for (bool was_reached = true;;) {
+        if (!stop_requested()) clock_sleep_ms(1000 * audit->follow_seconds);
+        if (stop_requested()) return true;
+        bool is_reached = audit_once(audit, err);
+        if (!is_reached && err->code != ERR_ENVIRONMENT) return false;
+        if (was_reached && !is_reached) print_event("%s; still trying", err->message);
+        if (is_reached && !was_reached) print_event("auditing again");
+        was_reached = is_reached;
+    }
+}
+
+static bool read_options(struct audit *audit, struct verifier_key *log_key, struct error *err) {
+    const struct cli_call *call = audit->call;
+    const char *run = cli_value(call, "run");
+    struct label prefix;
+    if (cli_value(call, "export") && (!run || cli_flag(call, "follow")))
+        return FAIL(err, ERR_USAGE, NULL, "--export goes with --run, and without --follow");
+    if (cli_flag(call, "every") && !cli_flag(call, "follow"))
+        return FAIL(err, ERR_USAGE, NULL, "--every goes with --follow");
+    return verifier_key_from_argument(cli_value(call, "log-key"), log_key, err) &&
+           cli_number(call, "every", 1, LONGEST_FOLLOW_SECONDS, &audit->follow_seconds, err) &&
+           (!run || run_name_parse(run, &prefix, err)) &&
+           (!cli_value(call, "since") ||
+            read_earlier_head(cli_value(call, "since"), log_key, &audit->since, err));
+}
+
+static bool run_audit(const struct cli_call *call, struct error *err) {
+    SCOPED(audit_free)
+    struct audit audit = {.call = call, .follow_seconds = DEFAULT_FOLLOW_SECONDS};
+    struct verifier_key log_key;
+    struct path state;
+    bool remembers = !cli_flag(call, "no-memory");
+    return read_options(&audit, &log_key, err) &&
+           log_source_open(&audit.source, call->operands[0], err) &&
+           (!remembers || cli_state_folder(call, &state, err)) &&
+           audit_memory_open(&audit.memory, remembers ? state.text : NULL, &log_key, err) &&
+           audit_once(&audit, err) && (!cli_flag(call, "follow") || follow(&audit, err));
 }
 
 const struct cli_command audit_command = {
@@ -217,7 +252,8 @@ const struct cli_command audit_command = {
     .summary = "Prove a log, and recompute every run's level from it alone",
     .details =
         "Needs no GPU, and for a folder no network. Exits with 1 if the log is broken, or if the\n"
-        "coordinator shows a level that the log does not support.",
+        "coordinator shows a level that the log does not support. It remembers each "
+        "log's\ncheckpoint, proves that the log only grew since, and reads only what is new.",
     .options = {{.name = "log-key",
                  .placeholder = "VKEY",
                  .help = "the log's public key, or a file that holds it",
@@ -230,6 +266,17 @@ const struct cli_command audit_command = {
                  .help = "prove that the log only grew since this checkpoint or receipt"},
                 {.name = "deep",
                  .help = "recompute on the CPU the output values that results sign"},
+                {.name = "export",
+                 .placeholder = "FILE",
+                 .help = "write that run's statements and proofs, for `krerun verify`"},
+                {.name = "follow", .help = "keep watching, until something is false"},
+                {.name = "every",
+                 .placeholder = "SECONDS",
+                 .help = "how often --follow looks; default 10"},
+                {.name = "from-start", .help = "read the remembered entries again too"},
+                {.name = "no-memory",
+                 .help = "neither use nor change what earlier audits remembered"},
+                OPTION_STATE,
                 OPTION_JSON},
     .run = run_audit,
 };

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/entry_batches.h"
 #include "kernels/builtin.h"
 #include "kernels/element.h"
-#include "protocol/facts_memory.h"
 #include "protocol/ledger.h"
 #include "protocol/log_layout.h"
 #include "protocol/status.h"
@@ -15,15 +15,7 @@
 #define DEEPEST_EFFORT (UINT64_C(1) << 29)
 #define DISTRUST "Do not trust this log."
 
-void auditor_begin(struct auditor *auditor) {
-    auditor->facts = facts_memory_open();
-    auditor->ignored = json_array();
-    auditor->wrong_values = json_array();
-    auditor->wrong_levels = json_array();
-}
-
 void auditor_free(struct auditor *auditor) {
-    facts_memory_close(&auditor->facts);
     json_decref(auditor->served);
     json_decref(auditor->ignored);
     json_decref(auditor->wrong_values);
@@ -189,22 +181,54 @@ static bool examine(struct auditor *auditor, const struct statement *statement, 
     return true;
 }
 
-bool auditor_visit(void *context, uint64_t index, const uint8_t *entry, size_t size,
-                   struct error *err) {
+static void compare_levels_if_due(struct auditor *auditor, uint64_t tree_size) {
+    if (auditor->served && json_count_at(auditor->served, "treeSize") == tree_size)
+        compare_levels(auditor, tree_size);
+}
+
+static bool replay_entry(void *context, struct opened_entry *entry, struct error *err) {
     struct auditor *auditor = context;
-    SCOPED(statement_free) struct statement statement = {0};
-    struct error problem = {0};
-    if (statement_open_text(entry, size, &statement, &problem) &&
-        !examine(auditor, &statement, index, &problem, err))
+    struct error *problem = &entry->problem;
+    if (!problem->code && !examine(auditor, &entry->statement, entry->index, problem, err))
         return false;
-    if (problem.code && index == 0)
+    if (problem->code && entry->index == 0)
         return FAIL(err, ERR_FALSE, "Do not trust this log, unless a newer krerun can read it.",
-                    "entry 0 does not found a network: %s", problem.message);
-    if (problem.code)
+                    "entry 0 does not found a network: %s", problem->message);
+    if (problem->code)
         json_array_append_new(auditor->ignored,
-                              json_pack("{s:I, s:o}", "entry", (json_int_t)index, "problem",
-                                        json_printable(problem.message)));
-    if (auditor->served && json_count_at(auditor->served, "treeSize") == index + 1)
-        compare_levels(auditor, index + 1);
+                              json_pack("{s:I, s:o}", "entry", (json_int_t)entry->index, "problem",
+                                        json_printable(problem->message)));
+    compare_levels_if_due(auditor, entry->index + 1);
     return true;
+}
+
+json_t *auditor_findings(const struct auditor *auditor) {
+    json_t *kinds = json_object();
+    for (enum statement_kind kind = 0; kind < STATEMENT_KIND_COUNT; kind++)
+        if (auditor->kind_counts[kind])
+            json_object_set_new(kinds, statement_kind_name(kind),
+                                json_integer((json_int_t)auditor->kind_counts[kind]));
+    return json_pack("{s:o, s:O, s:b, s:I, s:I, s:O}", "statements", kinds, "ignored",
+                     auditor->ignored, "deep", auditor->deep, "valuesRecomputed",
+                     (json_int_t)auditor->values_recomputed, "valuesSkipped",
+                     (json_int_t)auditor->values_skipped, "wrongValues", auditor->wrong_values);
+}
+
+bool auditor_replay(struct auditor *auditor, struct log_tree *tree, uint64_t first,
+                    const json_t *findings, struct error *err) {
+    auditor->ignored = json_array();
+    auditor->wrong_values = json_array();
+    auditor->wrong_levels = json_array();
+    for (enum statement_kind kind = 0; kind < STATEMENT_KIND_COUNT; kind++)
+        auditor->kind_counts[kind] =
+            json_count_at(json_at(findings, "statements"), statement_kind_name(kind));
+    json_array_extend(auditor->ignored, json_at(findings, "ignored"));
+    if (auditor->deep) {
+        json_array_extend(auditor->wrong_values, json_at(findings, "wrongValues"));
+        auditor->values_recomputed = json_count_at(findings, "valuesRecomputed");
+        auditor->values_skipped = json_count_at(findings, "valuesSkipped");
+    }
+    facts_get(&auditor->facts, &network_table, NULL, &auditor->network);
+    compare_levels_if_due(auditor, first);
+    return entries_open_all(tree, first, replay_entry, auditor, err);
 }

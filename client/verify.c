@@ -1,8 +1,11 @@
-/* krerun verify: checks one signed statement offline, and that a log holds it. */
+/* krerun verify: checks offline one signed statement or a run's excerpt, and that a log holds it.
+ */
 #include <inttypes.h>
 
 #include "base/console.h"
 #include "client/commands.h"
+#include "client/excerpt.h"
+#include "client/status_view.h"
 #include "protocol/checkpoint.h"
 #include "protocol/predicates.h"
 #include "protocol/statement.h"
@@ -67,9 +70,40 @@ static void print_result(const json_t *result, const struct statement *statement
         "This shows who spoke, not that a GPU ran or that it counts; `krerun audit` gives levels.");
 }
 
+static bool verify_excerpt(const struct cli_call *call, json_t *excerpt, struct error *err) {
+    struct verifier_key log_key;
+    if (!cli_value(call, "log-key") || cli_value(call, "proof") || cli_value(call, "key"))
+        return FAIL(err, ERR_USAGE,
+                    "Get the log's key from its operator, not from whoever sent the file.",
+                    "a run's excerpt takes --log-key, and neither --proof nor --key");
+    if (!verifier_key_from_argument(cli_value(call, "log-key"), &log_key, err)) return false;
+    json_auto_t *result = excerpt_check(excerpt, &log_key, err);
+    if (!result) return FAIL_WITHIN(err, "%s", call->operands[0]);
+    json_object_update_new(
+        result, json_pack("{s:s, s:b}", "kind", "run-excerpt", "showsCompleteness", false));
+    if (cli_flag(call, "json")) {
+        print_json(result);
+        return true;
+    }
+    print_line("These %zu statements are rightly signed, and are among the %" PRIu64
+               " entries of the log %s.",
+               json_array_size(json_at(result, "entries")), json_count_at(result, "treeSize"),
+               log_key.name);
+    print_line(
+        "This shows inclusion, not completeness: a failure or a revocation that was left out, or");
+    print_line("that came later, would change what follows. `krerun audit` reads the whole log.");
+    print_line("%s", "");
+    print_run_status(json_at(result, "run"));
+    return true;
+}
+
 static bool run_verify(const struct cli_call *call, struct error *err) {
     SCOPED(statement_free) struct statement statement = {0};
-    if (!statement_open_file(call->operands[0], &statement, err)) return false;
+    json_auto_t *file = json_read_file(call->operands[0], EXCERPT_LIMIT, err);
+    if (!file) return false;
+    if (text_equal(json_text_at(file, "format"), EXCERPT_FORMAT))
+        return verify_excerpt(call, file, err);
+    if (!statement_open(file, &statement, err)) return FAIL_WITHIN(err, "%s", call->operands[0]);
     json_auto_t *result = json_pack(
         "{s:s, s:s, s:s, s:s, s:I, s:O}", "kind", statement_kind_name(statement.kind), "statement",
         digest_text(&statement.id).text, "subject", digest_text(&statement.subject).text, "signer",
@@ -87,8 +121,8 @@ static bool run_verify(const struct cli_call *call, struct error *err) {
 
 const struct cli_command verify_command = {
     .name = "verify",
-    .operands = {"ENVELOPE"},
-    .summary = "Check a signed statement, such as a receipt, offline",
+    .operands = {"FILE"},
+    .summary = "Check offline a signed statement, or a file from `krerun audit --export`",
     .options = {{.name = "key", .placeholder = "KEY", .help = "require this signer"},
                 {.name = "proof",
                  .placeholder = "FILE",

@@ -5,8 +5,10 @@
 #include "base/console.h"
 #include "coordinator/commands.h"
 #include "coordinator/journal.h"
+
 #include "kernels/builtin.h"
 #include "keys/key_file.h"
+#include "storage/facts_database.h"
 
 /* The build embeds policy_tables.json. */
 extern const char default_policy_tables[];
@@ -87,7 +89,7 @@ static bool build(const struct cli_call *call, const char *folder, struct networ
         return false;
     journal.store = store_open(path_join(folder, DATABASE_NAME).text, true, err);
     if (!journal.store) return false;
-    journal.facts = store_facts(journal.store);
+    journal.facts = facts_in_database(journal.store);
     journal_begin(&journal, ACCESS_WRITE);
     bool ok = journal_end(&journal, log_first_entries(&journal, operator_key, &genesis, err), err);
     *network = journal.network;

@@ -4,6 +4,7 @@
 #include "keys/key_file.h"
 #include "protocol/checkpoint.h"
 #include "protocol/ledger.h"
+#include "storage/facts_database.h"
 
 static struct secret_key *read_named_key(const char *folder, const char *name,
                                          const struct public_key *expected, struct error *err) {
@@ -44,7 +45,7 @@ bool journal_open(struct journal *journal, const char *folder, struct error *err
     }
     journal->store = store_open(database.text, false, err);
     if (!journal->store) return false;
-    journal->facts = store_facts(journal->store);
+    journal->facts = facts_in_database(journal->store);
     journal_begin(journal, ACCESS_READ);
     if (!journal_end(journal, check_head(journal, err), err)) return false;
     const struct genesis *genesis = &journal->network.genesis;

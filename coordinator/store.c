@@ -1,6 +1,6 @@
 #include "coordinator/store.h"
 
-#include <string.h>
+#include "storage/facts_database.h"
 
 /* `entries` and `blobs` are the record, and `agents` and `note_texts` are kept nowhere else. The
  * other tables follow from the entries. */
@@ -8,10 +8,7 @@ static const char *const migrations[] = {
     "CREATE TABLE entries (number INTEGER PRIMARY KEY, envelope BLOB NOT NULL);"
     "CREATE TABLE subtrees (height INTEGER, number INTEGER, hash BLOB NOT NULL,"
     "  PRIMARY KEY (height, number)) WITHOUT ROWID;"
-    "CREATE TABLE checkpoint (only_row INTEGER PRIMARY KEY, note BLOB NOT NULL);"
-    "CREATE TABLE facts (sequence INTEGER PRIMARY KEY, kind BLOB NOT NULL, name BLOB NOT NULL,"
-    "  family BLOB NOT NULL, fact BLOB NOT NULL, UNIQUE (kind, name));"
-    "CREATE INDEX facts_by_family ON facts (kind, family, sequence);"
+    "CREATE TABLE checkpoint (only_row INTEGER PRIMARY KEY, note BLOB NOT NULL);" FACTS_SCHEMA
     "CREATE TABLE blobs (digest BLOB PRIMARY KEY, size INTEGER NOT NULL, uploaded_at INTEGER NOT "
     "NULL,"
     "  admitted INTEGER NOT NULL DEFAULT 0, is_manifest INTEGER NOT NULL DEFAULT 0);"
@@ -29,7 +26,9 @@ static const char *const migrations[] = {
 };
 
 struct database *store_open(const char *path, bool create, struct error *err) {
-    return database_open(path, create, migrations, ARRAY_LEN(migrations), err);
+    static const struct schema schema = {migrations, ARRAY_LEN(migrations),
+                                         "Restore the coordinator's folder from a backup."};
+    return database_open(path, create, &schema, err);
 }
 
 uint64_t store_log_size(struct database *store) {
@@ -85,44 +84,6 @@ void store_set_checkpoint(struct database *store, const struct buffer *note) {
 void store_checkpoint(struct database *store, struct buffer *note) {
     if (!database_bytes(store, note, "SELECT note FROM checkpoint", NULL))
         database_spoil(store, "the log's checkpoint is missing");
-}
-
-#define SQL_TABLE(name)                                                                            \
-    { (name), strlen(name) }
-
-static bool get_fact(void *store, const char *table, const struct digest *key,
-                     struct buffer *text) {
-    return database_bytes(store, text, "SELECT fact FROM facts WHERE kind = ?1 AND name = ?2",
-                          SQL_VALUES(SQL_TABLE(table), SQL_KEY(key)));
-}
-
-static void put_fact(void *store, const char *table, const struct digest *key,
-                     const struct digest *group, const struct buffer *text) {
-    database_run(store,
-                 "INSERT INTO facts (kind, name, family, fact) VALUES (?1, ?2, ?3, ?4)"
-                 " ON CONFLICT (kind, name) DO UPDATE SET fact = ?4",
-                 SQL_VALUES(SQL_TABLE(table), SQL_KEY(key), SQL_KEY(group),
-                            SQL_BYTES(text->data, text->size)));
-}
-
-static void list_facts(void *store, const char *table, const struct digest *group,
-                       struct buffer *lines) {
-    SCOPED(rows_done)
-    struct rows *rows = database_query(
-        store, "SELECT fact FROM facts WHERE kind = ?1 AND family = ?2 ORDER BY sequence",
-        SQL_VALUES(SQL_TABLE(table), SQL_KEY(group)));
-    while (rows_next(rows)) {
-        rows_append(rows, 0, lines);
-        buffer_append_text(lines, "\n");
-    }
-}
-
-static void report_damage(void *store, const struct error *err) {
-    database_spoil(store, err->message);
-}
-
-struct fact_storage store_facts(struct database *store) {
-    return (struct fact_storage){get_fact, put_fact, list_facts, report_damage, store};
 }
 
 void store_blob_begin(struct database *store, const struct blob *blob, uint64_t now) {

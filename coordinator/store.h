@@ -3,9 +3,9 @@
 #ifndef KRERUN_COORDINATOR_STORE_H
 #define KRERUN_COORDINATOR_STORE_H
 
-#include "coordinator/database.h"
 #include "protocol/facts.h"
 #include "protocol/merkle.h"
+#include "storage/database.h"
 
 struct database *store_open(const char *path, bool create, struct error *err);
 
@@ -17,8 +17,6 @@ void store_log_entry(struct database *store, uint64_t index, struct buffer *out)
 struct merkle_source store_log_tree(struct database *store);
 void store_set_checkpoint(struct database *store, const struct buffer *note);
 void store_checkpoint(struct database *store, struct buffer *note);
-
-struct fact_storage store_facts(struct database *store);
 
 /* Blobs are kept in pieces, so that none has to be in memory whole. */
 #define BLOB_PIECE_BYTES KIB(256)

@@ -1,5 +1,5 @@
 /* What the log has established so far, indexed for the policy. Facts are derived: replaying the log
- * gives them again. The coordinator keeps them in its database and an auditor in memory. */
+ * gives them again. The coordinator and an auditor each keep them in a database. */
 #ifndef KRERUN_PROTOCOL_FACTS_H
 #define KRERUN_PROTOCOL_FACTS_H
 
@@ -48,7 +48,7 @@ struct digest fact_key_of(const struct public_key *key);
 extern const struct fact_table network_table; /* struct network */
 extern const struct fact_table tables_table;  /* struct tables */
 
-/* By statement id. */
+/* Of each statement that counts. By its id, grouped by its subject. */
 struct entry_fact {
     uint64_t index;
 };

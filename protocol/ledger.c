@@ -77,7 +77,8 @@ bool ledger_apply(const struct fact_storage *facts, const struct statement *stat
                !rules[statement->kind].apply(&(struct logged){facts, statement, index}, err)) {
         return false;
     }
-    facts_put(facts, &entry_table, &statement->id, NULL, &(struct entry_fact){index});
+    facts_put(facts, &entry_table, &statement->id, &statement->subject,
+              &(struct entry_fact){index});
     return true;
 }
 

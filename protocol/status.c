@@ -116,6 +116,14 @@ json_t *status_of_run(const struct fact_storage *facts, const struct evidence *e
     return status;
 }
 
+json_t *status_of_run_named(const struct fact_storage *facts, const struct digest *run,
+                            uint64_t tree_size) {
+    SCOPED(evidence_free) struct evidence evidence = {0};
+    if (!evidence_gather(facts, run, &evidence)) return NULL;
+    SCOPED(verdict_free) struct verdict verdict = policy_evaluate(&evidence);
+    return status_of_run(facts, &evidence, &verdict, tree_size);
+}
+
 json_t *status_of_all_runs(const struct fact_storage *facts, uint64_t tree_size) {
     buffer_scoped ids = {0};
     facts_list(facts, &run_id_table, NULL, &ids);

@@ -8,6 +8,9 @@
 /* `tree_size` is the size of the log that the evidence was gathered from. */
 json_t *status_of_run(const struct fact_storage *facts, const struct evidence *evidence,
                       const struct verdict *verdict, uint64_t tree_size);
+/* The same from the facts alone. NULL if there is no such run. */
+json_t *status_of_run_named(const struct fact_storage *facts, const struct digest *run,
+                            uint64_t tree_size);
 /* Every run's title, level and dispute, in the order of their claims. */
 json_t *status_of_all_runs(const struct fact_storage *facts, uint64_t tree_size);
 /* The level of a status or of a row of that list, and whether it is disputed or retracted. */

@@ -21,8 +21,11 @@ static bool is_sound(const char *folder, const struct verifier_key *key, struct 
                      struct error *err) {
     struct log_source source = {.location = folder};
     uint64_t count = 0;
-    return log_read_head(&source, key, head, err) &&
-           log_walk(&source, head, (struct log_visitor){count_entry, &count}, err) &&
+    struct log_tree tree;
+    buffer_scoped note = {0};
+    return log_read_head(&source, key, &note, head, err) &&
+           log_tree_open(&tree, &source, head, err) &&
+           log_walk(&tree, 0, head->size, (struct log_visitor){count_entry, &count}, err) &&
            count == head->size;
 }
 

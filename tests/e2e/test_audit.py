@@ -4,16 +4,20 @@ import base64
 import functools
 import http.server
 import json
+import os
+import pty
 import re
 import shutil
+import sqlite3
 import struct
+import subprocess
 import threading
 
 from formats import Key, compact, kind_of, log_files, opened, read_entries, sha256
 from harness import SOURCE, Case, NetworkCase
 
 RECORDED = SOURCE / "tests/data/h100-log"
-RECORDED_KEY = ["--log-key", SOURCE / "tests/data/h100-log.vkey"]
+RECORDED_KEY = ["--log-key", SOURCE / "tests/data/h100-log.vkey", "--no-memory"]
 
 
 def measurements(folder):
@@ -88,7 +92,7 @@ class RecordedOnAnH100(Case):
             server.shutdown()
 
 
-class SignedByTheOperator(NetworkCase):
+class WithAnExport(NetworkCase):
     def setUp(self):
         super().setUp()
         self.run_id = self.publish()
@@ -96,7 +100,7 @@ class SignedByTheOperator(NetworkCase):
         self.rerun(self.run_id, "ours")
         self.call("krerun-coordinator", "export-log", "net", "log")
         self.entries = read_entries(self.folder / "log")
-        self.audit_folder = ["krerun", "audit", "log", "--log-key", "net/log.vkey"]
+        self.audit_folder = ["krerun", "audit", "log", "--log-key", "net/log.vkey", "--no-memory"]
 
     def rewrite(self, entries):
         """Makes the export a sound log of these entries, with no served levels."""
@@ -110,6 +114,8 @@ class SignedByTheOperator(NetworkCase):
         statement["predicate"]["measurement"]["cases"][-1] |= members
         return self.entries[:-1] + [compact(Key(self.folder / "ours/agent.key").envelope(statement))]
 
+
+class SignedByTheOperator(WithAnExport):
     def test_a_level_that_the_log_does_not_support(self):
         served = self.read("log/levels.json")
         for text, problem in [(served.replace('"verified"', '"replicated"'), "as replicated, and the log makes it verified"),
@@ -147,6 +153,13 @@ class SignedByTheOperator(NetworkCase):
         wrong, = self.json(*self.audit_folder, "--deep")["wrongValues"]
         self.assertEqual((wrong["entry"], wrong["signer"]), (len(self.entries) - 1, Key(self.folder / "ours/agent.key").public.hex()))
 
+    def test_an_altered_dropped_or_reordered_entry_is_named(self):
+        tile = f"log/tile/entries/000.p/{len(self.entries)}"
+        *start, first, second, last = self.entries
+        for entries in [[first.replace(b"eyJf", b"eyJg"), second, last], [second, last], [second, first, last]]:
+            self.write(tile, b"".join(len(entry).to_bytes(2, "big") + entry for entry in start + entries))
+            self.refused(1, f"entry {len(start)} in .* is not the one that the checkpoint signs", *self.audit_folder)
+
     def test_a_receipt_exposes_a_fork_and_a_truncation(self):
         since = [*self.audit_folder, "--since", next((self.folder / "ours/receipts").glob("*.tlog-proof"))]
         self.rewrite(self.entries + [b"more"] * 300)
@@ -175,3 +188,137 @@ class SignedByTheOperator(NetworkCase):
             self.refused(1, cause, *self.audit_folder)
             self.write(f"log/{name}", whole)
         self.refused(2, "holds something else", "krerun-coordinator", "export-log", "net", "ours")
+
+
+class Remembering(WithAnExport):
+    def setUp(self):
+        super().setUp()
+        self.remembering = self.audit_folder[:-1]
+
+    def test_it_reads_only_what_is_new_and_reports_what_a_fresh_audit_does(self):
+        junk = [b"junk %d" % number for number in range(1200)]
+        entries, earlier = self.entries[:-1] + junk + self.entries[-1:], 0
+        for size in [len(self.entries) - 1, 256, 257, 1100, len(entries), len(entries)]:
+            self.rewrite(entries[:size])
+            fresh = self.json(*self.audit_folder, "--deep", "--run", self.run_id)
+            for tile in range(earlier // 256):
+                (self.folder / f"log/tile/entries/{tile:03}").unlink()
+            resumed = self.json(*self.remembering, "--deep", "--run", self.run_id)
+            self.assertEqual(resumed, fresh | {"entriesRead": size - earlier, "extendsTreeSize": earlier})
+            earlier = size
+        self.assertEqual([fault["entry"] for fault in resumed["ignored"]], [entries.index(entry) for entry in junk])
+        self.assertEqual(resumed["run"]["level"], "verified")
+        self.assertIn("not read again", self.call(*self.remembering).stdout)
+        self.refused(1, "tile/entries/000 is missing", *self.remembering, "--from-start")
+
+    def test_remembered_facts_are_not_used_for_a_deeper_audit_or_by_another_version(self):
+        self.rewrite(self.with_last_case_changed(witnesses=["7bff"] * 4))
+        self.call(*self.remembering)
+        for read in [len(self.entries), 0]:
+            report = self.json(*self.remembering, "--deep")
+            self.assertEqual((report["entriesRead"], len(report["wrongValues"])), (read, 1))
+        path, = (self.folder / "state/audits").glob("*.sqlite")
+        database = sqlite3.connect(path, isolation_level=None)
+        database.execute("UPDATE proved SET version = '0'")
+        database.close()
+        report = self.json(*self.remembering)
+        self.assertEqual((report["entriesRead"], report["extendsTreeSize"], report["ignored"]), (len(self.entries),) * 2 + ([],))
+        path.write_bytes(b"damaged" * 1000)
+        self.refused(3, path.name, *self.remembering, remedy="Remove that file")
+
+    def test_a_wrong_level_is_caught_with_no_new_entry(self):
+        self.call(*self.remembering)
+        self.write("log/levels.json", self.read("log/levels.json").replace('"verified"', '"replicated"'))
+        self.refused(1, "levels that its log does not support", *self.remembering)
+
+    def test_a_fork_or_a_truncation_is_caught_unasked_and_its_proof_is_kept(self):
+        remembered = self.read("log/checkpoint")
+        self.call(*self.remembering)
+        for entries, cause in [(self.entries[:-1] + [b"other"] * 300, "the log forked"), (self.entries[:-1], "the earlier checkpoint has")]:
+            self.rewrite(entries)
+            for options in [[], ["--from-start"]]:
+                folder = re.search(r"(\S+/conflict-\w+)", self.refused(1, cause, *self.remembering, *options).stderr)[1]
+                self.assertEqual((self.read(f"{folder}/remembered"), self.read(f"{folder}/shown")), (remembered, self.read("log/checkpoint")))
+
+    def test_a_damaged_tile_is_not_called_a_fork_and_leaves_the_memory_as_it_was(self):
+        self.call(*self.remembering)
+        for name, cause in [("tile/0/000", "tile/0/000 is not the tile"), ("tile/entries/002", "entry 512 in")]:
+            self.rewrite(self.entries + [b"more entries"] * 1200)
+            whole = (self.folder / "log" / name).read_bytes()
+            self.write(f"log/{name}", whole[:9] + bytes([whole[9] ^ 1]) + whole[10:])
+            self.refused(1, cause, *self.remembering)
+            self.write(f"log/{name}", whole)
+        self.assertEqual(list(self.folder.rglob("conflict-*")), [])
+        self.assertEqual(self.json(*self.remembering)["entriesRead"], 1200)
+
+    def test_the_progress_bar_is_for_terminals_only(self):
+        self.rewrite(self.entries + [b"more"] * 600)
+        self.assertEqual(self.call(*self.audit_folder).stderr, "")
+        screen, terminal = pty.openpty()
+        self.addCleanup(os.close, screen)
+        self.addCleanup(os.close, terminal)
+        subprocess.run(self.audit_folder, cwd=self.folder, env=self.env, stdout=subprocess.DEVNULL, stderr=terminal, check=True)
+        self.assertRegex(os.read(screen, 4096).decode(), rf"\[#+ +\] 511 of {len(self.entries) + 600} entries")
+
+    def test_following_reports_changes_outlasts_an_outage_and_ends_on_a_truncation(self):
+        self.stop(self.server)
+        shutil.copytree(self.folder / "net", self.folder / "backup")
+        self.serve()
+        follow = ["krerun", "audit", self.url, "--log-key", "net/log.vkey", "--follow", "--every", 1]
+        text, lines = self.start("text", *follow), self.start("lines", *follow, "--json", "--no-memory")
+        self.until(lambda: "verified" in self.read("text.out") and self.read("lines.out"))
+        self.stop(self.server)
+        self.until(lambda: "still trying" in self.read("text.log"))
+        self.call("krerun-coordinator", "retract", "net", self.run_id, "--reason", "a test", "--yes")
+        self.serve()
+        self.until(lambda: "(retracted)" in self.read("text.out") and self.read("lines.out").count("\n") == 2)
+        self.stop(lines)
+        self.assertEqual([json.loads(line)["entriesRead"] for line in self.read("lines.out").splitlines()], [len(self.entries), 1])
+        self.stop(self.server)
+        self.serve(folder="backup")
+        self.finish(text, 1)
+        self.assertIn("the earlier checkpoint has", self.read("text.log"))
+
+
+class Excerpts(WithAnExport):
+    VERIFY = ["krerun", "verify", "run.json", "--log-key", "net/log.vkey"]
+
+    def export(self):
+        status = self.audit("--run", self.run_id, "--export", "run.json")["run"]
+        return status, json.loads(self.read("run.json"))
+
+    def test_it_gives_offline_the_status_that_the_whole_log_does(self):
+        other = self.publish_unchecked(self.bundle("other", block=[128, 1, 1]))
+        self.join("lab", "lab")
+        voided = self.rerun(self.run_id, "lab", gpu=2)["reruns"][-1]["entry"]
+        note = self.json("krerun", "note", self.run_id, "a remark")["entry"]
+        self.call("krerun", "vouch", "vectoradd.bundle", "--key", "net/operator.key")
+        self.call("krerun-coordinator", "void", "net", voided, "--reason", "a test", "--yes")
+        self.call("krerun-coordinator", "take-down", "net", note, "--reason", "a test")
+        status, excerpt = self.export()
+        self.stop(self.server)
+        result = self.json(*self.VERIFY)
+        self.assertEqual((result["run"], result["showsCompleteness"], status["level"]), (status, False, "verified"))
+        self.assertNotIn(other[7:], str([opened(item["envelope"]) for item in excerpt["entries"]]))
+        self.write("run.json", json.dumps(excerpt, indent=4, sort_keys=True).replace("\n", "\r\n").encode("utf-16"))
+        self.assertEqual(self.json(*self.VERIFY), result)
+        # Nothing can stop this, so the command has to say it.
+        self.write("run.json", excerpt | {"entries": excerpt["entries"][:-2]})
+        self.assertRegex(self.call(*self.VERIFY).stdout, r"(?s)inclusion, not completeness.*Level   replicated")
+
+    def test_a_changed_one_is_refused(self):
+        _, excerpt = self.export()
+        *start, lease, attestation = excerpt["entries"]
+        unlogged = attestation | {"envelope": json.loads(self.with_last_case_changed(witnesses=["7bff"] * 4)[-1])}
+        self.call("krerun", "note", self.run_id, "a later entry")
+        later = self.get(f"/api/v1/entries/{len(self.entries) - 1}")
+        for entries, cause in [(start + [lease, unlogged], "statement .* of"), (start + [attestation], "there is no lease"),
+                               (start + [lease, lease], "out of order"), (start + [lease, later], "another checkpoint"),
+                               (start[1:], "no first entry"), ([], "holds no claim")]:
+            self.write("run.json", excerpt | {"entries": entries})
+            self.refused(1, cause, *self.VERIFY)
+        self.write("run.json", excerpt)
+        other = self.json("krerun-coordinator", "init", "other", "--name", "test")["logKey"]
+        self.refused(1, "not signed by the key", *self.VERIFY[:-1], other)
+        self.refused(2, "takes --log-key", *self.VERIFY[:-2])
+        self.refused(2, "--export goes with --run", *self.audit_folder, "--export", "run.json")

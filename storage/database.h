@@ -1,8 +1,8 @@
 /* SQLite behind a few calls. All work happens in a transaction, and the first failure spoils it:
  * later queries give no rows, and database_end reports the failure and rolls back. So the code in
  * between needs no error paths, and nothing is told to a peer before database_end has succeeded. */
-#ifndef KRERUN_COORDINATOR_DATABASE_H
-#define KRERUN_COORDINATOR_DATABASE_H
+#ifndef KRERUN_STORAGE_DATABASE_H
+#define KRERUN_STORAGE_DATABASE_H
 
 #include "base/buffer.h"
 #include "base/digest.h"
@@ -26,10 +26,15 @@ struct sql_value {
 #define SQL_KEY(key)                                                                               \
     { (key)->bytes, sizeof(key)->bytes }
 
-/* `migrations[i]` takes the schema from version i to i + 1. Without `create`, the file must exist.
- */
-struct database *database_open(const char *path, bool create, const char *const *migrations,
-                               size_t count, struct error *err);
+struct schema {
+    const char *const *migrations; /* the i-th takes the schema from version i to i + 1 */
+    size_t count;
+    const char *remedy_for_damage;
+};
+
+/* Without `create`, the file must exist. An empty path gives a temporary database, kept on disk. */
+struct database *database_open(const char *path, bool create, const struct schema *schema,
+                               struct error *err);
 void database_close(struct database *database);
 
 void database_begin(struct database *database, enum access access);

@@ -1,4 +1,4 @@
-#include "coordinator/database.h"
+#include "storage/database.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -21,6 +21,7 @@ struct rows {
 struct database {
     sqlite3 *connection;
     struct path path;
+    const struct schema *schema;
     struct rows prepared[MAX_QUERIES];
     size_t prepared_count;
     struct error failure;
@@ -32,7 +33,7 @@ static void spoil(struct database *database, const char *why, const char *remedy
 }
 
 void database_spoil(struct database *database, const char *why) {
-    spoil(database, why, "Restore the coordinator's folder from a backup.");
+    spoil(database, why, database->schema->remedy_for_damage);
 }
 
 static bool check(struct database *database, int result) {
@@ -52,33 +53,34 @@ static void execute(struct database *database, const char *sql) {
         check(database, sqlite3_exec(database->connection, sql, NULL, NULL, NULL));
 }
 
-static bool migrate(struct database *database, bool is_new, const char *const *migrations,
-                    size_t count, struct error *err) {
+static bool migrate(struct database *database, bool is_new, struct error *err) {
+    size_t count = database->schema->count;
     database_begin(database, ACCESS_WRITE);
     uint64_t version = database_integer(database, "PRAGMA user_version", NULL);
-    if (version == 0 && !is_new) database_spoil(database, "it is not a coordinator's database");
+    if (version == 0 && !is_new) database_spoil(database, "it is not krerun's database");
     if (version > count)
         spoil(database, "a newer krerun wrote it", "Install that version or a later one.");
     for (; version < count; version++) {
         char stamp[48];
         TEXT_FORMAT(stamp, "PRAGMA user_version = %" PRIu64, version + 1);
-        execute(database, migrations[version]);
+        execute(database, database->schema->migrations[version]);
         execute(database, stamp);
     }
     return database_end(database, true, err);
 }
 
-struct database *database_open(const char *path, bool create, const char *const *migrations,
-                               size_t count, struct error *err) {
+struct database *database_open(const char *path, bool create, const struct schema *schema,
+                               struct error *err) {
     struct database *database = allocate(1, sizeof *database);
-    database->path = path_format("%s", path);
+    database->path = path_format("%s", path[0] ? path : "a temporary database");
+    database->schema = schema;
     if (check(database,
               sqlite3_open_v2(path, &database->connection,
                               SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0), NULL)))
         sqlite3_busy_timeout(database->connection, BUSY_PATIENCE_MS);
     /* FULL syncs each commit, which is what lets a receipt promise that its entry is kept. */
     execute(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
-    if (migrate(database, create, migrations, count, err)) return database;
+    if (migrate(database, create, err)) return database;
     database_close(database);
     return NULL;
 }

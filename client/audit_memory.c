@@ -1,0 +1,80 @@
+#include "client/audit_memory.h"
+
+static const char *const migrations[] = {
+    FACTS_SCHEMA "CREATE TABLE proved (only_row INTEGER PRIMARY KEY, checkpoint BLOB NOT NULL,"
+                 "  version TEXT NOT NULL, findings BLOB NOT NULL);",
+};
+
+bool audit_memory_open(struct audit_memory *memory, const char *state,
+                       const struct verifier_key *log_key, struct error *err) {
+    static const struct schema schema = {migrations, ARRAY_LEN(migrations),
+                                         "Remove that file, and the next audit starts afresh."};
+    struct path file = {""};
+    memory->log_key = *log_key;
+    if (state) {
+        struct digest name = digest_of_text(verifier_key_format(log_key).text);
+        memory->stem = path_format("%s/audits/%s", state, digest_hex(&name).text);
+        file = path_format("%s.sqlite", memory->stem.text);
+        if (!folder_make(path_parent(file.text).text, 0700, err)) {
+            error_advise(err, "Name a writable folder with --state, or pass --no-memory.");
+            return false;
+        }
+    }
+    memory->store = database_open(file.text, true, &schema, err);
+    return memory->store != NULL;
+}
+
+void audit_memory_close(struct audit_memory *memory) {
+    database_close(memory->store);
+    buffer_free(&memory->checkpoint);
+    json_decref(memory->findings);
+}
+
+void audit_memory_recall(struct audit_memory *memory, bool from_start, bool deep) {
+    struct error damage;
+    buffer_scoped text = {0};
+    /* In KiB. Facts are keyed by digest, so they are read and written all over the file. */
+    database_run(memory->store, "PRAGMA cache_size = -131072", NULL);
+    buffer_truncate(&memory->checkpoint, 0);
+    json_decref(memory->findings);
+    memory->findings = NULL;
+    memory->head = (struct tree_head){0};
+    if (!database_bytes(memory->store, &memory->checkpoint, "SELECT checkpoint FROM proved", NULL))
+        return;
+    if (!checkpoint_open(buffer_text(&memory->checkpoint), memory->checkpoint.size,
+                         &memory->log_key, &memory->head, &damage))
+        database_spoil(memory->store, "the remembered checkpoint is damaged");
+    database_bytes(memory->store, &text,
+                   "SELECT findings FROM proved WHERE version = '" KRERUN_VERSION "'", NULL);
+    json_auto_t *findings = json_parse(text.data, text.size, &damage);
+    if (findings && !from_start && (!deep || json_is_true(json_at(findings, "deep"))))
+        memory->findings = json_incref(findings);
+    else
+        database_run(memory->store, "DELETE FROM facts", NULL);
+}
+
+void audit_memory_keep(struct audit_memory *memory, const struct buffer *checkpoint,
+                       const json_t *findings) {
+    buffer_scoped text = {0};
+    json_append_compact(&text, findings);
+    database_run(
+        memory->store, "INSERT OR REPLACE INTO proved VALUES (0, ?1, '" KRERUN_VERSION "', ?2)",
+        SQL_VALUES(SQL_BYTES(checkpoint->data, checkpoint->size), SQL_BYTES(text.data, text.size)));
+}
+
+void audit_memory_save_conflict(const struct audit_memory *memory, const struct buffer *checkpoint,
+                                struct error *err) {
+    struct digest name = digest_of(checkpoint->data, checkpoint->size);
+    struct path folder = path_format("%s/conflict-%s", path_parent(memory->stem.text).text,
+                                     digest_short(&name).text);
+    struct error ignored;
+    if (memory->stem.text[0] &&
+        file_write(path_join(folder.text, "remembered").text, memory->checkpoint.data,
+                   memory->checkpoint.size, &ignored) &&
+        file_write(path_join(folder.text, "shown").text, checkpoint->data, checkpoint->size,
+                   &ignored))
+        error_advise(err,
+                     "If this is only an older copy, pass --no-memory. If not, show the operator "
+                     "and its users the two checkpoints in %s.",
+                     folder.text);
+}

@@ -1,0 +1,16 @@
+/* Facts in a database, as the coordinator and an auditor keep them. */
+#ifndef KRERUN_STORAGE_FACTS_DATABASE_H
+#define KRERUN_STORAGE_FACTS_DATABASE_H
+
+#include "protocol/facts.h"
+#include "storage/database.h"
+
+/* For the first migration of the database's schema. */
+#define FACTS_SCHEMA                                                                               \
+    "CREATE TABLE facts (sequence INTEGER PRIMARY KEY, kind BLOB NOT NULL, name BLOB NOT NULL,"    \
+    "  family BLOB NOT NULL, fact BLOB NOT NULL, UNIQUE (kind, name));"                            \
+    "CREATE INDEX facts_by_family ON facts (kind, family, sequence);"
+
+struct fact_storage facts_in_database(struct database *store);
+
+#endif
