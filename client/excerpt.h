@@ -15,6 +15,6 @@ json_t *excerpt_make(const struct fact_storage *facts, const struct digest *run,
 bool excerpt_write(const char *path, const json_t *excerpt, struct error *err);
 /* Checks every signature, proof and rule. Returns {log, treeSize, entries, run}, the last being the
  * status that these statements alone give. */
-json_t *excerpt_check(json_t *excerpt, const struct verifier_key *log_key, struct error *err);
+json_t *excerpt_check(json_t *json, const struct verifier_key *log_key, struct error *err);
 
 #endif

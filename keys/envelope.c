@@ -27,6 +27,15 @@ static bool decode_member(const json_t *object, const char *key, struct buffer *
     return text[0] && base64_decode_any(text, strlen(text), out);
 }
 
+static bool verify(const struct envelope *envelope, struct error *err) {
+    buffer_scoped message = {0};
+    append_signed_bytes(&message, &envelope->payload);
+    return key_verify(&envelope->signer, message.data, message.size, envelope->signature) ||
+           FAIL(err, ERR_FALSE, "It was changed after it was signed; do not trust it.",
+                "the signature of key %s does not verify",
+                public_key_short(&envelope->signer).text);
+}
+
 bool envelope_open(json_t *json, struct envelope *envelope, struct error *err) {
     if (!text_equal(json_text_at(json, "payloadType"), ENVELOPE_PAYLOAD_TYPE))
         return NOT_AN_ENVELOPE(err, "its payloadType is not " ENVELOPE_PAYLOAD_TYPE);
@@ -43,22 +52,43 @@ bool envelope_open(json_t *json, struct envelope *envelope, struct error *err) {
     if (!decode_member(entry, "sig", &signature) || signature.size != SIGNATURE_SIZE)
         return NOT_AN_ENVELOPE(err, "its sig is not 64 bytes of base64");
     memcpy(envelope->signature, signature.data, SIGNATURE_SIZE);
-
-    buffer_scoped message = {0};
-    append_signed_bytes(&message, &envelope->payload);
-    return key_verify(&envelope->signer, message.data, message.size, envelope->signature) ||
-           FAIL(err, ERR_FALSE, "It was changed after it was signed; do not trust it.",
-                "the signature of key %s does not verify",
-                public_key_short(&envelope->signer).text);
+    return verify(envelope, err);
 }
 
+/* The canonical form is these, around the payload, the key and the signature. */
+#define BEFORE_PAYLOAD "{\"payload\":\""
+#define BEFORE_KEY "\",\"payloadType\":\"" ENVELOPE_PAYLOAD_TYPE "\",\"signatures\":[{\"keyid\":\""
+#define BEFORE_SIGNATURE "\",\"sig\":\""
+#define AFTER_SIGNATURE "\"}]}"
+#define KEY_DIGITS ((size_t)2 * KEY_SIZE)
+#define SIGNATURE_DIGITS ((size_t)(SIGNATURE_SIZE + 2) / 3 * 4)
+
 void envelope_encode(const struct envelope *envelope, struct buffer *out) {
-    buffer_append_text(out, "{\"payload\":\"");
+    buffer_append_text(out, BEFORE_PAYLOAD);
     base64_append(out, envelope->payload.data, envelope->payload.size);
-    buffer_format(out, "\",\"payloadType\":\"%s\",\"signatures\":[{\"keyid\":\"%s\",\"sig\":\"",
-                  ENVELOPE_PAYLOAD_TYPE, public_key_text(&envelope->signer).text);
+    buffer_format(out, BEFORE_KEY "%s" BEFORE_SIGNATURE, public_key_text(&envelope->signer).text);
     base64_append(out, envelope->signature, SIGNATURE_SIZE);
-    buffer_append_text(out, "\"}]}");
+    buffer_append_text(out, AFTER_SIGNATURE);
+}
+
+static bool ends_with(const char *end, const char *expected) {
+    return memcmp(end - strlen(expected), expected, strlen(expected)) == 0;
+}
+
+bool envelope_open_canonical(const char *text, size_t size, struct envelope *envelope) {
+    size_t frame = strlen(BEFORE_PAYLOAD BEFORE_KEY BEFORE_SIGNATURE AFTER_SIGNATURE) + KEY_DIGITS +
+                   SIGNATURE_DIGITS;
+    if (size <= frame) return false;
+    const char *payload = text + strlen(BEFORE_PAYLOAD);
+    const char *key = payload + (size - frame) + strlen(BEFORE_KEY);
+    const char *signature = key + KEY_DIGITS + strlen(BEFORE_SIGNATURE);
+    struct error ignored;
+    return ends_with(payload, BEFORE_PAYLOAD) && ends_with(key, BEFORE_KEY) &&
+           ends_with(signature, BEFORE_SIGNATURE) && ends_with(text + size, AFTER_SIGNATURE) &&
+           base64_decode(payload, size - frame, &envelope->payload) &&
+           hex_decode(key, KEY_DIGITS, envelope->signer.bytes, KEY_SIZE) &&
+           base64_decode_exact(signature, SIGNATURE_DIGITS, envelope->signature, SIGNATURE_SIZE) &&
+           verify(envelope, &ignored);
 }
 
 void envelope_free(struct envelope *envelope) {

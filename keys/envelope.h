@@ -19,6 +19,9 @@ void envelope_sign(struct envelope *envelope, const struct secret_key *key);
 bool envelope_open(json_t *json, struct envelope *envelope, struct error *err);
 /* Appends the envelope's RFC 8785 form: the one spelling that enters a log. */
 void envelope_encode(const struct envelope *envelope, struct buffer *out);
+/* True only for the very bytes that envelope_encode writes, with a signature that verifies. A log's
+ * entries are such, and an audit is spared parsing them as JSON. */
+bool envelope_open_canonical(const char *text, size_t size, struct envelope *envelope);
 void envelope_free(struct envelope *envelope);
 
 #endif

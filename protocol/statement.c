@@ -120,7 +120,7 @@ static bool read_payload(const struct envelope *envelope, struct statement *stat
 
 static bool from_envelope(const struct envelope *envelope, struct statement *statement,
                           struct error *err) {
-    envelope_encode(envelope, &statement->entry);
+    if (!statement->entry.size) envelope_encode(envelope, &statement->entry);
     if (statement->entry.size > ENTRY_MAX_SIZE)
         return FAIL(err, ERR_TOO_LARGE, "Shorten its text or use fewer cases.",
                     "the statement takes %zu bytes, and a log entry holds %d",
@@ -155,6 +155,11 @@ bool statement_open(json_t *json, struct statement *statement, struct error *err
 
 bool statement_open_text(const void *text, size_t size, struct statement *statement,
                          struct error *err) {
+    SCOPED(envelope_free) struct envelope envelope = {0};
+    if (envelope_open_canonical(text, size, &envelope)) {
+        buffer_append(&statement->entry, text, size);
+        return from_envelope(&envelope, statement, err);
+    }
     json_auto_t *json = json_parse(text, size, err);
     return json && statement_open(json, statement, err);
 }

@@ -83,20 +83,26 @@ def merkle_root(hashes):
     return sha256(b"\1" + merkle_root(hashes[:split]) + merkle_root(hashes[split:]))
 
 
-def tile_files(folder, items):
+def tile_files(folder, items, first_tile=0):
     for index in range(0, len(items), 256):
         part = items[index:index + 256]
+        thousands, rest = divmod(first_tile + index // 256, 1000)
+        prefix = f"x{thousands:03}/" if thousands else ""
         suffix = f".p/{len(part)}" if len(part) < 256 else ""
-        yield f"tile/{folder}/{index // 256:03}{suffix}", b"".join(part)
+        yield f"tile/{folder}/{prefix}{rest:03}{suffix}", b"".join(part)
 
 
 def log_files(entries, name, key):
     """The checkpoint and the tiles of a log with these entries, by path."""
-    hashes = [sha256(b"\0" + entry) for entry in entries]
-    text = f"{name}\n{len(entries)}\n{b64(merkle_root(hashes))}\n".encode()
+    files = hash_files([sha256(b"\0" + entry) for entry in entries], name, key)
+    return files | dict(tile_files("entries", [len(entry).to_bytes(2, "big") + entry for entry in entries]))
+
+
+def hash_files(hashes, name, key):
+    """The same without the entries, from their leaf hashes."""
+    text = f"{name}\n{len(hashes)}\n{b64(merkle_root(hashes))}\n".encode()
     key_id = sha256(name.encode() + b"\n\1" + key.public)[:4]
     files = {"checkpoint": text + f"\n— {name} {b64(key_id + key.private.sign(text))}\n".encode()}
-    files.update(tile_files("entries", [len(entry).to_bytes(2, "big") + entry for entry in entries]))
     level = 0
     while hashes:
         files.update(tile_files(level, hashes))

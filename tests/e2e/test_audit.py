@@ -238,7 +238,8 @@ class Remembering(WithAnExport):
             self.rewrite(entries)
             for options in [[], ["--from-start"]]:
                 folder = re.search(r"(\S+/conflict-\w+)", self.refused(1, cause, *self.remembering, *options).stderr)[1]
-                self.assertEqual((self.read(f"{folder}/remembered"), self.read(f"{folder}/shown")), (remembered, self.read("log/checkpoint")))
+                self.assertEqual((self.read(f"{folder}/remembered"), self.read(f"{folder}/shown")),
+                                 (remembered, self.read("log/checkpoint")))
 
     def test_a_damaged_tile_is_not_called_a_fork_and_leaves_the_memory_as_it_was(self):
         self.call(*self.remembering)

@@ -107,7 +107,34 @@ static void a_note_needs_our_signature_and_ignores_others(void **state) {
     }
 }
 
-TEST_MAIN(TEST(a_key_file_round_trips_and_shows_damage),
+/* Otherwise the short way and the JSON parser could disagree on what an entry says. */
+static void only_the_canonical_bytes_open_the_short_way(void **state) {
+    (void)state;
+    SCOPED(key_free) struct secret_key *key = key_generate(KEY_SIGNING);
+    SCOPED(envelope_free) struct envelope signed_one = {0};
+    SCOPED(envelope_free) struct envelope opened = {0};
+    buffer_scoped text = {0};
+    buffer_append_text(&signed_one.payload, "\xff\xff\xfb!");
+    envelope_sign(&signed_one, key);
+    envelope_encode(&signed_one, &text);
+    assert_true(envelope_open_canonical(buffer_text(&text), text.size, &opened));
+    assert_string_equal(buffer_text(&opened.payload), buffer_text(&signed_one.payload));
+    for (size_t at = 0; at < text.size; at++) {
+        envelope_free(&opened);
+        assert_false(envelope_open_canonical(buffer_text(&text), at, &opened));
+        uint8_t right = text.data[at];
+        for (unsigned byte = 0; byte <= UINT8_MAX; byte++) {
+            envelope_free(&opened);
+            text.data[at] = (uint8_t)byte;
+            assert_int_equal(envelope_open_canonical(buffer_text(&text), text.size, &opened),
+                             byte == right);
+        }
+        text.data[at] = right;
+    }
+}
+
+TEST_MAIN(TEST(only_the_canonical_bytes_open_the_short_way),
+          TEST(a_key_file_round_trips_and_shows_damage),
           TEST(no_changed_or_shortened_envelope_opens),
           TEST(a_key_made_elsewhere_has_the_same_hash),
           TEST(a_note_needs_our_signature_and_ignores_others))
