@@ -16,6 +16,8 @@
 
 #define DEFAULT_FOLLOW_SECONDS 10
 #define LONGEST_FOLLOW_SECONDS 86400
+/* A file can be missing or mismatched for a moment, while a proxy or a mirror is updated. */
+#define ROUNDS_FOR_DAMAGE_TO_PASS 6
 
 struct audit {
     const struct cli_call *call;
@@ -23,6 +25,7 @@ struct audit {
     struct audit_memory memory;
     struct tree_head since;
     uint64_t follow_seconds;
+    bool failure_is_final;    /* so that looking again cannot help */
     json_t *report, *excerpt; /* of the latest round that proved the log */
 };
 
@@ -99,12 +102,25 @@ static bool read_earlier_head(const char *path, const struct verifier_key *key,
     return true;
 }
 
-static bool check_history(const struct audit *audit, struct log_tree *tree,
+static bool check_history(struct audit *audit, struct log_tree *tree,
                           const struct buffer *checkpoint, struct error *err) {
-    if (!log_check_extends(tree, &audit->since, err)) return false;
-    if (log_check_extends(tree, &audit->memory.head, err)) return true;
-    if (!tree->failure.code) audit_memory_save_conflict(&audit->memory, checkpoint, err);
+    bool extends_since = log_check_extends(tree, &audit->since, err);
+    if (extends_since && log_check_extends(tree, &audit->memory.head, err)) return true;
+    audit->failure_is_final = !tree->failure.code;
+    if (extends_since && audit->failure_is_final)
+        audit_memory_save_conflict(&audit->memory, checkpoint, err);
     return false;
+}
+
+/* Levels from before the remembered checkpoint would never be compared with anything. */
+static bool check_levels_are_current(const struct auditor *auditor,
+                                     const struct tree_head *remembered, struct error *err) {
+    uint64_t basis = json_count_at(auditor->served, "treeSize");
+    return !auditor->served || basis >= remembered->size ||
+           FAIL(err, ERR_FALSE,
+                "The levels are stale. Audit again; if it stays so, do not trust them.",
+                "the levels shown rest on %" PRIu64 " entries, and an earlier audit saw %" PRIu64,
+                basis, remembered->size);
 }
 
 static json_t *make_report(const struct audit *audit, const struct auditor *auditor,
@@ -134,7 +150,10 @@ static bool add_run(struct audit *audit, const struct fact_storage *facts, struc
     json_object_set_new(report, "run", status_of_run_named(facts, &run, tree->head.size));
     if (!cli_value(audit->call, "export")) return true;
     audit->excerpt = excerpt_make(facts, &run, tree, checkpoint, err);
-    return audit->excerpt != NULL;
+    /* Whoever is sent a file that does not verify would blame its sender. */
+    json_auto_t *checked =
+        audit->excerpt ? excerpt_check(audit->excerpt, &audit->memory.log_key, err) : NULL;
+    return checked || FAIL_WITHIN(err, "the run was not exported");
 }
 
 /* Needs a transaction of the memory. */
@@ -152,6 +171,7 @@ static json_t *prove_log(struct audit *audit, struct error *err) {
     if (!read_head_and_levels(call, &auditor, &checkpoint, &head, err) ||
         !log_tree_open(&tree, &audit->source, &head, err) ||
         !check_history(audit, &tree, &checkpoint, err) ||
+        !check_levels_are_current(&auditor, &memory->head, err) ||
         !auditor_replay(&auditor, &tree, first, memory->findings, err))
         return NULL;
     json_auto_t *findings = auditor_findings(&auditor);
@@ -185,37 +205,45 @@ static void show(const struct audit *audit, const json_t *report) {
 static bool audit_once(struct audit *audit, struct error *err) {
     database_begin(audit->memory.store, ACCESS_WRITE);
     json_auto_t *report = prove_log(audit, err);
-    if (!database_end(audit->memory.store, report != NULL, err)) return false;
-    if (!report) {
-        /* With --json, a program that reads only stdout learns of a broken log too. */
-        json_auto_t *fault =
-            json_pack("{s:b, s:o}", "passed", false, "fault", json_printable(err->message));
-        if (err->code == ERR_FALSE && cli_flag(audit->call, "json"))
-            print_json_report(audit, fault);
-        return false;
-    }
+    bool is_stored = database_end(audit->memory.store, report != NULL, err);
+    audit->failure_is_final |= !is_stored;
+    if (!is_stored || !report) return false;
     show(audit, report);
     json_decref(audit->report);
     audit->report = json_incref(report);
-    return (!audit->excerpt ||
-            excerpt_write(cli_value(audit->call, "export"), audit->excerpt, err)) &&
-           (json_is_true(json_at(report, "passed")) ||
-            FAIL(err, ERR_FALSE, "Believe the levels derived here, and tell the operator.",
-                 "the coordinator shows levels that its log does not support"));
+    if (audit->excerpt && !excerpt_write(cli_value(audit->call, "export"), audit->excerpt, err))
+        return false;
+    audit->failure_is_final = !json_is_true(json_at(report, "passed"));
+    return !audit->failure_is_final ||
+           FAIL(err, ERR_FALSE, "Believe the levels derived here, and tell the operator.",
+                "the coordinator shows levels that its log does not support");
 }
 
-/* An outage is waited out, and anything false ends the watch. */
+/* An outage is waited out for ever, and damaged files for a few rounds. */
 static bool follow(struct audit *audit, struct error *err) {
     stop_watch_signals();
-    for (bool was_reached = true;;) {
+    size_t damaged_rounds = 0;
+    for (bool was_proved = true;;) {
         if (!stop_requested()) clock_sleep_ms(1000 * audit->follow_seconds);
         if (stop_requested()) return true;
-        bool is_reached = audit_once(audit, err);
-        if (!is_reached && err->code != ERR_ENVIRONMENT) return false;
-        if (was_reached && !is_reached) print_event("%s; still trying", err->message);
-        if (is_reached && !was_reached) print_event("auditing again");
-        was_reached = is_reached;
+        bool is_proved = audit_once(audit, err);
+        damaged_rounds = is_proved ? 0 : damaged_rounds + (err->code != ERR_ENVIRONMENT);
+        if (audit->failure_is_final || damaged_rounds > ROUNDS_FOR_DAMAGE_TO_PASS) return false;
+        if (!is_proved && (was_proved || err->code != ERR_ENVIRONMENT))
+            print_event("%s; still trying", err->message);
+        if (is_proved && !was_proved) print_event("auditing again");
+        was_proved = is_proved;
     }
+}
+
+/* With --json, a program that reads only stdout learns of a broken log too. */
+static bool report_fault(const struct audit *audit, const struct error *err) {
+    json_auto_t *fault =
+        json_pack("{s:b, s:o}", "passed", false, "fault", json_printable(err->message));
+    bool is_reported = json_is_false(json_at(audit->report, "passed"));
+    if (err->code == ERR_FALSE && !is_reported && cli_flag(audit->call, "json"))
+        print_json_report(audit, fault);
+    return false;
 }
 
 static bool read_options(struct audit *audit, struct verifier_key *log_key, struct error *err) {
@@ -239,11 +267,12 @@ static bool run_audit(const struct cli_call *call, struct error *err) {
     struct verifier_key log_key;
     struct path state;
     bool remembers = !cli_flag(call, "no-memory");
-    return read_options(&audit, &log_key, err) &&
-           log_source_open(&audit.source, call->operands[0], err) &&
-           (!remembers || cli_state_folder(call, &state, err)) &&
-           audit_memory_open(&audit.memory, remembers ? state.text : NULL, &log_key, err) &&
-           audit_once(&audit, err) && (!cli_flag(call, "follow") || follow(&audit, err));
+    bool ok = read_options(&audit, &log_key, err) &&
+              log_source_open(&audit.source, call->operands[0], err) &&
+              (!remembers || cli_state_folder(call, &state, err)) &&
+              audit_memory_open(&audit.memory, remembers ? state.text : NULL, &log_key, err) &&
+              audit_once(&audit, err) && (!cli_flag(call, "follow") || follow(&audit, err));
+    return ok || report_fault(&audit, err);
 }
 
 const struct cli_command audit_command = {

@@ -2,16 +2,27 @@
 
 static const char *const migrations[] = {
     FACTS_SCHEMA "CREATE TABLE proved (only_row INTEGER PRIMARY KEY, checkpoint BLOB NOT NULL,"
-                 "  version TEXT NOT NULL, findings BLOB NOT NULL);",
+                 "  program BLOB NOT NULL, findings BLOB NOT NULL);",
 };
+
+/* Any other build may have other rules, whatever version it calls itself. */
+static struct digest this_program(void) {
+    buffer_scoped program = {0};
+    struct error ignored;
+    return file_read("/proc/self/exe", MIB(256), &program, &ignored)
+               ? digest_of(program.data, program.size)
+               : digest_of_text(KRERUN_VERSION);
+}
 
 bool audit_memory_open(struct audit_memory *memory, const char *state,
                        const struct verifier_key *log_key, struct error *err) {
-    static const struct schema schema = {migrations, ARRAY_LEN(migrations),
-                                         "Remove that file, and the next audit starts afresh."};
+    static const struct schema schema = {
+        migrations, ARRAY_LEN(migrations),
+        "Try --from-start. Failing that, remove that file, which forgets the log's checkpoint."};
     struct path file = {""};
     memory->log_key = *log_key;
     if (state) {
+        memory->program = this_program();
         struct digest name = digest_of_text(verifier_key_format(log_key).text);
         memory->stem = path_format("%s/audits/%s", state, digest_hex(&name).text);
         file = path_format("%s.sqlite", memory->stem.text);
@@ -44,8 +55,8 @@ void audit_memory_recall(struct audit_memory *memory, bool from_start, bool deep
     if (!checkpoint_open(buffer_text(&memory->checkpoint), memory->checkpoint.size,
                          &memory->log_key, &memory->head, &damage))
         database_spoil(memory->store, "the remembered checkpoint is damaged");
-    database_bytes(memory->store, &text,
-                   "SELECT findings FROM proved WHERE version = '" KRERUN_VERSION "'", NULL);
+    database_bytes(memory->store, &text, "SELECT findings FROM proved WHERE program = ?1",
+                   SQL_VALUES(SQL_KEY(&memory->program)));
     json_auto_t *findings = json_parse(text.data, text.size, &damage);
     if (findings && !from_start && (!deep || json_is_true(json_at(findings, "deep"))))
         memory->findings = json_incref(findings);
@@ -57,9 +68,9 @@ void audit_memory_keep(struct audit_memory *memory, const struct buffer *checkpo
                        const json_t *findings) {
     buffer_scoped text = {0};
     json_append_compact(&text, findings);
-    database_run(
-        memory->store, "INSERT OR REPLACE INTO proved VALUES (0, ?1, '" KRERUN_VERSION "', ?2)",
-        SQL_VALUES(SQL_BYTES(checkpoint->data, checkpoint->size), SQL_BYTES(text.data, text.size)));
+    database_run(memory->store, "INSERT OR REPLACE INTO proved VALUES (0, ?1, ?2, ?3)",
+                 SQL_VALUES(SQL_BYTES(checkpoint->data, checkpoint->size),
+                            SQL_KEY(&memory->program), SQL_BYTES(text.data, text.size)));
 }
 
 void audit_memory_save_conflict(const struct audit_memory *memory, const struct buffer *checkpoint,

@@ -12,6 +12,7 @@ struct audit_memory {
     struct database *store;
     struct path stem; /* of its files; empty if it is temporary */
     struct verifier_key log_key;
+    struct digest program; /* of this executable */
     /* After audit_memory_recall: */
     struct buffer checkpoint;
     struct tree_head head; /* of size 0 before the first audit */
@@ -24,7 +25,7 @@ bool audit_memory_open(struct audit_memory *memory, const char *state,
 void audit_memory_close(struct audit_memory *memory);
 
 /* These need a write transaction of the store. The facts are dropped with `from_start`, if another
- * version of krerun derived them, or if `deep` is asked and they are not. The checkpoint never is.
+ * build of krerun derived them, or if `deep` is asked and they are not. The checkpoint never is.
  */
 void audit_memory_recall(struct audit_memory *memory, bool from_start, bool deep);
 void audit_memory_keep(struct audit_memory *memory, const struct buffer *checkpoint,

@@ -10,6 +10,7 @@
 #include "protocol/bundle_folder.h"
 #include "protocol/facts.h"
 #include "protocol/manifest.h"
+#include "protocol/status.h"
 
 struct publication {
     struct bundle *bundle;
@@ -162,16 +163,17 @@ static bool run_publish(const struct cli_call *call, struct error *err) {
     if (!text_equal(json_text_at(status, "title"), facts->title))
         print_progress("The run keeps the title that it was first published with.");
     if (cli_flag(call, "json")) {
-        json_auto_t *result =
-            json_pack("{s:s, s:s, s:I, s:b, s:s}", "run", digest_text(&facts->run).text, "bundle",
-                      digest_text(&facts->bundle).text, "entry", (json_int_t)claimed.entry, "new",
-                      claimed.is_new, "level", json_text_at(status, "level"));
+        json_auto_t *result = json_pack(
+            "{s:s, s:s, s:I, s:b, s:s, s:b}", "run", digest_text(&facts->run).text, "bundle",
+            digest_text(&facts->bundle).text, "entry", (json_int_t)claimed.entry, "new",
+            claimed.is_new, "level", json_text_at(status, "level"), "retracted",
+            json_is_true(json_at(status, "retracted")));
         print_json(result);
         return true;
     }
     print_line("%s \"%s\": %s, as entry %" PRIu64 ". It is %s.",
                claimed.is_new ? "Published" : "Already published", json_text_at(status, "title"),
-               text_duration(facts->ns).text, claimed.entry, json_text_at(status, "level"));
+               text_duration(facts->ns).text, claimed.entry, status_standing(status).text);
     print_line("Run: %s", digest_text(&facts->run).text);
     return true;
 }

@@ -219,7 +219,8 @@ static bool run_cancel(const struct cli_call *call, struct error *err) {
     if (json_count_at(queue, "requests"))
         print_line("The run stays queued, because somebody else has requested it too.");
     else if (json_count_at(queue, "position"))
-        print_line("The run stays queued, because its results so far call for another rerun.");
+        print_line("The run stays queued: a failure, a slower time or a withdrawn result put it "
+                   "there too.");
     if (json_array_size(json_at(queue, "running")))
         print_line("A rerun that has begun goes on, and its result will be logged.");
     return true;

@@ -89,7 +89,7 @@ const struct cli_command void_command = {
     .operands = {"DIR", "ENTRY"},
     .summary = "Stop one attestation from counting",
     .details = "It cannot be undone. The run's status keeps showing the attestation, with your "
-               "reason, and the\nrun is queued again.",
+               "reason, and the\nrun is queued again if it counted.",
     .options = {OPTION_REASON, OPTION_DRY_RUN, OPTION_YES, OPTION_OPERATOR_KEY, OPTION_JSON},
     .run = run_void,
 };

@@ -187,6 +187,9 @@ bool rule_check(const struct logged *entry, struct error *err) {
         !need_bundle(entry, &entry->statement->subject, &admission, err) ||
         !measurement_check(measurement, err))
         return false;
+    if (measurement->correctness != CORRECTNESS_NOT_RUN &&
+        !digest_equal(&measurement->operation, &admission.operation))
+        return FORBID(err, "the receipt checked another operation than the bundle's");
     struct check_fact fact = {.entry = entry->index,
                               .signer = entry->statement->signer,
                               .hardware = measurement->device.hardware,
@@ -195,9 +198,8 @@ bool rule_check(const struct logged *entry, struct error *err) {
         struct case_list cases = {.count = measurement->case_count};
         for (size_t i = 0; i < cases.count; i++) cases.items[i] = measurement->cases[i].axes;
         struct digest covered = case_list_digest(&cases);
-        if (!digest_equal(&covered, &admission.cases) ||
-            !digest_equal(&measurement->operation, &admission.operation))
-            return FORBID(err, "the receipt does not cover the bundle's operation and cases");
+        if (!digest_equal(&covered, &admission.cases))
+            return FORBID(err, "the receipt does not cover the bundle's cases");
         fact.ns = measurement_aggregate(measurement).ns;
     }
     if (!rule_check_reference(entry, measurement, err)) return false;

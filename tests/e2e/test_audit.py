@@ -211,7 +211,7 @@ class Remembering(WithAnExport):
         self.assertIn("not read again", self.call(*self.remembering).stdout)
         self.refused(1, "tile/entries/000 is missing", *self.remembering, "--from-start")
 
-    def test_remembered_facts_are_not_used_for_a_deeper_audit_or_by_another_version(self):
+    def test_remembered_facts_are_not_used_for_a_deeper_audit_or_by_another_build(self):
         self.rewrite(self.with_last_case_changed(witnesses=["7bff"] * 4))
         self.call(*self.remembering)
         for read in [len(self.entries), 0]:
@@ -219,12 +219,12 @@ class Remembering(WithAnExport):
             self.assertEqual((report["entriesRead"], len(report["wrongValues"])), (read, 1))
         path, = (self.folder / "state/audits").glob("*.sqlite")
         database = sqlite3.connect(path, isolation_level=None)
-        database.execute("UPDATE proved SET version = '0'")
+        database.execute("UPDATE proved SET program = 'another'")
         database.close()
         report = self.json(*self.remembering)
         self.assertEqual((report["entriesRead"], report["extendsTreeSize"], report["ignored"]), (len(self.entries),) * 2 + ([],))
         path.write_bytes(b"damaged" * 1000)
-        self.refused(3, path.name, *self.remembering, remedy="Remove that file")
+        self.refused(3, path.name, *self.remembering, remedy="remove that file")
 
     def test_a_wrong_level_is_caught_with_no_new_entry(self):
         self.call(*self.remembering)
@@ -251,6 +251,47 @@ class Remembering(WithAnExport):
             self.write(f"log/{name}", whole)
         self.assertEqual(list(self.folder.rglob("conflict-*")), [])
         self.assertEqual(self.json(*self.remembering)["entriesRead"], 1200)
+
+    def test_levels_from_before_the_remembered_checkpoint_are_refused(self):
+        stale = {"checkpoint": [self.read("log/checkpoint")] * 2, "levels.json": [self.read("log/levels.json")]}
+        self.rewrite(self.entries + [b"more"])
+        self.call(*self.remembering)
+
+        class StaleAtFirst(http.server.SimpleHTTPRequestHandler):
+            def do_GET(self):
+                waiting = stale.get(self.path.removeprefix("/log/"))
+                if not waiting:
+                    return super().do_GET()
+                self.send_response(200)
+                self.end_headers()
+                self.wfile.write(waiting.pop().encode())
+
+            def log_message(self, *_):
+                pass
+
+        with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(StaleAtFirst, directory=self.folder)) as server:
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            self.refused(1, "an earlier audit saw", "krerun", "audit", f"http://127.0.0.1:{server.server_port}",
+                         "--log-key", "net/log.vkey", remedy="stale")
+            server.shutdown()
+
+    def test_following_gives_damaged_files_time_to_mend_and_its_own_memory_none(self):
+        follow = [*self.remembering, "--follow", "--every", 1]
+        watch = self.start("watch", *follow)
+        self.until(lambda: "verified" in self.read("watch.out"))
+        (self.folder / "log").rename(self.folder / "away")
+        self.until(lambda: "still trying" in self.read("watch.log"))
+        (self.folder / "away").rename(self.folder / "log")
+        self.until(lambda: "auditing again" in self.read("watch.log"))
+        database = sqlite3.connect(next((self.folder / "state/audits").glob("*.sqlite")), timeout=60, isolation_level=None)
+        database.execute("UPDATE facts SET fact = 'damaged'")
+        database.close()
+        self.finish(watch, 3)
+        self.assertIn("Try --from-start", self.read("watch.log"))
+        watch = self.start("watch", *follow, "--from-start")
+        self.until(lambda: "verified" in self.read("watch.out"))
+        shutil.rmtree(self.folder / "log/tile")
+        self.finish(watch, 1)
 
     def test_the_progress_bar_is_for_terminals_only(self):
         self.rewrite(self.entries + [b"more"] * 600)

@@ -50,6 +50,7 @@ class Operator(NetworkCase):
         status = self.status(run)
         self.assertEqual((status["level"], status["retracted"], status["queue"]["position"]), ("reported", True, 0))
         self.refused(2, "retracted the run: a test", "krerun", "request", run, remedy="new run")
+        self.assertIn("It is reported (retracted)", self.call("krerun", "publish", "vectoradd.bundle").stdout)
         self.assertTrue(self.audit()["runs"][0]["retracted"])
         self.call("krerun-coordinator", "export-log", "net", "log")
         self.write("log/levels.json", self.read("log/levels.json").replace("true", "false"))
@@ -115,7 +116,7 @@ class Requests(NetworkCase):
         run = self.publish_unchecked(self.bundle("idle", grid=[1, 1, 1], block=[1, 1, 1]))
         self.join("lab", "lab")
         self.assertEqual(self.rerun(run, "lab")["reruns"][0]["correctness"], "wrong")
-        self.assertIn("call for another rerun", self.call("krerun", "cancel", run).stdout)
+        self.assertIn("put it there too", self.call("krerun", "cancel", run).stdout)
         self.assertEqual(self.queue(run), (1, 0))
 
     def test_each_request_expires_by_itself(self):

@@ -132,7 +132,28 @@ static void a_note_is_bounded_in_characters_and_printable(void **state) {
         assert_false(note_text_set(&note, refused[i], &err));
 }
 
-TEST_MAIN(TEST(only_the_operator_withdraws_and_only_once),
+/* A run's excerpt holds only its own operation, so such a receipt would spoil it for good. */
+static void a_failed_receipt_must_be_of_its_bundles_operation(void **state) {
+    (void)state;
+    SCOPED(scenario_close) struct scenario scenario = {0};
+    scenario_open(&scenario, (struct scenario_options){0});
+    struct check check = {{.harness = "test",
+                           .operation = scenario.operation,
+                           .device = scenario_device('x'),
+                           .correctness = CORRECTNESS_WRONG,
+                           .control_caught = true,
+                           .failure = {FAILURE_WRONG_OUTPUT, "it failed"}}};
+    struct draft draft = {.kind = STATEMENT_CHECK,
+                          .subject = scenario.bundle,
+                          .fields = check_fields,
+                          .body = &check};
+    scenario_log(&scenario, 'x', draft);
+    check.measurement.operation = scenario.run;
+    assert_refused(&scenario, 'x', draft, "another operation than the bundle's");
+}
+
+TEST_MAIN(TEST(a_failed_receipt_must_be_of_its_bundles_operation),
+          TEST(only_the_operator_withdraws_and_only_once),
           TEST(a_retracted_run_takes_no_request_or_lease_but_takes_answers_and_notes),
           TEST(a_voided_failure_lends_its_seed_to_no_lease),
           TEST(a_request_is_cancelled_by_its_requester_once),
