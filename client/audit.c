@@ -123,9 +123,9 @@ static bool check_levels_are_current(const struct auditor *auditor,
                 basis, remembered->size);
 }
 
-static json_t *make_report(const struct audit *audit, const struct auditor *auditor,
+static json_t *make_report(const struct audit *audit, struct auditor *auditor,
                            const struct tree_head *head, uint64_t first) {
-    json_auto_t *levels = status_of_all_runs(&auditor->facts, head->size);
+    const json_t *levels = auditor_levels(auditor, head->size);
     json_t *report = json_pack(
         "{s:b, s:s, s:s, s:b, s:I, s:s, s:I, s:I}", "passed",
         json_array_size(auditor->wrong_levels) == 0, "log", auditor->log_key.name, "network",

@@ -17,6 +17,7 @@
 
 void auditor_free(struct auditor *auditor) {
     json_decref(auditor->served);
+    json_decref(auditor->levels);
     json_decref(auditor->ignored);
     json_decref(auditor->wrong_values);
     json_decref(auditor->wrong_levels);
@@ -141,8 +142,16 @@ static void note_wrong_level(struct auditor *auditor, const char *run, const cha
                                                            "problem", json_printable(problem)));
 }
 
+const json_t *auditor_levels(struct auditor *auditor, uint64_t tree_size) {
+    if (json_count_at(auditor->levels, "treeSize") != tree_size) {
+        json_decref(auditor->levels);
+        auditor->levels = status_of_all_runs(&auditor->facts, tree_size);
+    }
+    return auditor->levels;
+}
+
 static void compare_levels(struct auditor *auditor, uint64_t tree_size) {
-    json_auto_t *derived = status_of_all_runs(&auditor->facts, tree_size);
+    const json_t *derived = auditor_levels(auditor, tree_size);
     json_auto_t *unmatched = json_object();
     size_t i;
     json_t *run;

@@ -18,6 +18,7 @@ struct auditor {
     uint64_t kind_counts[STATEMENT_KIND_COUNT], values_recomputed, values_skipped, levels_compared;
     /* Arrays of {entry, problem}, {entry, signer, problem} and {run, problem}. */
     json_t *ignored, *wrong_values, *wrong_levels;
+    json_t *levels; /* the latest that auditor_levels derived */
 };
 
 /* Replays the entries from `first` on. `findings` is what auditor_findings gave for those before
@@ -26,6 +27,8 @@ bool auditor_replay(struct auditor *auditor, struct log_tree *tree, uint64_t fir
                     const json_t *findings, struct error *err);
 /* What the entries have shown, as members of a report. */
 json_t *auditor_findings(const struct auditor *auditor);
+/* Every run's level, once `tree_size` entries are replayed. The auditor owns the value. */
+const json_t *auditor_levels(struct auditor *auditor, uint64_t tree_size);
 /* Also releases `served`. */
 void auditor_free(struct auditor *auditor);
 

@@ -107,13 +107,17 @@ bool operator_perform(const struct cli_call *call, operator_step *step, void *de
     if (!journal_open(&act.journal, call->operands[0], err)) return false;
     act.key = read_operator_key(call, err);
     if (!act.key) return false;
-    json_auto_t *foreseen = attempt(&act, step, details, err);
-    if (!database_end(act.journal.store, false, err) || !foreseen) return false;
-    if (cli_flag(call, "dry-run")) {
+    bool dry_run = cli_flag(call, "dry-run");
+    bool agreed = cli_flag(call, "yes");
+    json_auto_t *foreseen = NULL;
+    if (dry_run || !agreed) {
+        foreseen = attempt(&act, step, details, err);
+        if (!database_end(act.journal.store, false, err) || !foreseen) return false;
+    }
+    if (dry_run) {
         print_result(call, &act, foreseen);
         return true;
     }
-    bool agreed = cli_flag(call, "yes");
     if (!agreed && !confirm(&act, foreseen, err)) return false;
     json_auto_t *changes = attempt(&act, step, details, err);
     bool ok = changes &&

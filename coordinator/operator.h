@@ -22,8 +22,8 @@ struct operator_act {
 /* Logs an act's statements with operator_log, and writes its summary. */
 typedef bool operator_step(struct operator_act *act, void *details, struct error *err);
 
-/* Tries the step in a transaction that is rolled back, to learn which runs it changes. If any do,
- * shows them and asks, unless --yes is given. Then does it again, all or nothing. */
+/* Does the step, all or nothing. Without --yes it is first tried in a transaction that is rolled
+ * back, and if any runs would change, they are shown and the operator is asked. */
 bool operator_perform(const struct cli_call *call, operator_step *step, void *details,
                       struct error *err);
 /* The subject is the network, unless the draft has one. */
