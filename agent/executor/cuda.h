@@ -35,6 +35,7 @@ enum cuda_constant {
     CUDA_DEVICE_L2_BYTES = 38,
     CUDA_DEVICE_CAPABILITY_MAJOR = 75,
     CUDA_DEVICE_CAPABILITY_MINOR = 76,
+    CUDA_DEVICE_MOST_PERSISTING_L2_BYTES = 108,
     CUDA_FUNCTION_MAX_DYNAMIC_SHARED = 8,
     CUDA_FUNCTION_SHARED_CARVEOUT = 9,
     CUDA_FUNCTION_ALLOW_LARGE_CLUSTERS = 14,
@@ -83,6 +84,7 @@ struct cuda_launch {
     X(cuDeviceTotalMem_v2, true, size_t *bytes, int device)                                        \
     X(cuDevicePrimaryCtxRetain, true, struct cuda_context **context, int device)                   \
     X(cuCtxSetCurrent, true, struct cuda_context *context)                                         \
+    X(cuCtxResetPersistingL2Cache, true, void)                                                     \
     X(cuModuleLoadDataEx, true, struct cuda_module **module, const void *image,                    \
       unsigned option_count, const int *options, void **values)                                    \
     X(cuModuleUnload, true, struct cuda_module *module)                                            \

@@ -8,7 +8,9 @@
 bool timer_open(struct timer *timer, struct gpu *gpu) {
     void *gate;
     *timer = (struct timer){.gpu = gpu, .flush_bytes = device_flush_bytes(&gpu->device)};
-    if (!CUDA(gpu, cuEventCreate, &timer->start, 0) || !CUDA(gpu, cuEventCreate, &timer->stop, 0) ||
+    if (!CUDA(gpu, cuDeviceGetAttribute, &timer->most_persisting_bytes,
+              CUDA_DEVICE_MOST_PERSISTING_L2_BYTES, gpu->handle) ||
+        !CUDA(gpu, cuEventCreate, &timer->start, 0) || !CUDA(gpu, cuEventCreate, &timer->stop, 0) ||
         !CUDA(gpu, cuMemAlloc_v2, &timer->flush_address, 2 * timer->flush_bytes) ||
         !CUDA(gpu, cuMemHostAlloc, &gate, sizeof *timer->gate, CUDA_HOST_MEMORY_MAPPED) ||
         !CUDA(gpu, cuMemHostGetDevicePointer_v2, &timer->gate_address, gate, 0))
@@ -18,11 +20,19 @@ bool timer_open(struct timer *timer, struct gpu *gpu) {
     return true;
 }
 
+/* Lines that a kernel touched with `evict_last` outlast any flush, and hold the next inputs. */
+static bool release_persisting_lines(struct timer *timer) {
+    struct gpu *gpu = timer->gpu;
+    return !timer->most_persisting_bytes ||
+           gpu_check(gpu, gpu->cuda.cuCtxResetPersistingL2Cache(), "cuCtxResetPersistingL2Cache");
+}
+
 bool timer_measure(struct timer *timer, struct timed_work work, bool gated, uint32_t *ns) {
     struct gpu *gpu = timer->gpu;
     uint32_t open = *timer->gate + 1;
     /* The flush is behind the gate too, so the work always starts at the same moment after it. */
     bool queued =
+        release_persisting_lines(timer) &&
         (!gated || CUDA(gpu, cuStreamWaitValue32_v2, gpu->stream, timer->gate_address, open,
                         CUDA_WAIT_UNTIL_EQUAL)) &&
         CUDA(gpu, cuMemsetD8Async, timer->flush_address, 0, timer->flush_bytes, gpu->stream) &&

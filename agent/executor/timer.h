@@ -10,6 +10,7 @@ struct timer {
     volatile uint32_t *gate; /* host memory that the stream waits on */
     uint64_t gate_address;
     uint64_t flush_address, flush_bytes; /* followed by as many bytes again, for calibration */
+    int most_persisting_bytes;           /* 0 before Ampere, and under MIG */
 };
 
 /* Queues device work on the GPU's stream, or on streams that join it again. */

@@ -50,6 +50,11 @@ class Kernels(Case):
         measurement = self.json("krerun-agent", "check", self.bundle(), code=3, env=stand_in(blind=1))["measurement"]
         self.assertEqual((measurement["correctness"], measurement["failure"]["reason"]), ("not_run", "control_missed"))
 
+    def test_no_time_is_taken_while_lines_may_persist_in_l2(self):
+        refusal = "cuCtxResetPersistingL2Cache:999"
+        self.refused(3, "cuCtxResetPersistingL2Cache failed", "krerun-agent", "check", self.bundle(), env=stand_in(fail=refusal))
+        self.call("krerun-agent", "check", "vectoradd.bundle", env=stand_in(fail=refusal, capability=75))
+
     def test_steps_of_every_kind_run_in_their_order(self):
         plan = json.loads(self.read(f"{self.source()}/plan.json"))
         launch = plan["plans"][0]["steps"][0]

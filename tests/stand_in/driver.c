@@ -116,6 +116,7 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
     switch (attribute) {
     case CUDA_DEVICE_SM_COUNT: *value = 2; break;
     case CUDA_DEVICE_L2_BYTES: *value = (int)KIB(64); break;
+    case CUDA_DEVICE_MOST_PERSISTING_L2_BYTES: *value = capability >= 80 ? (int)KIB(32) : 0; break;
     case CUDA_DEVICE_CAPABILITY_MAJOR: *value = capability / 10; break;
     case CUDA_DEVICE_CAPABILITY_MINOR: *value = capability % 10; break;
     default: return CUDA_INVALID_VALUE;
@@ -138,6 +139,11 @@ int cuDevicePrimaryCtxRetain(struct cuda_context **context, int device) {
 
 int cuCtxSetCurrent(struct cuda_context *context) {
     (void)context;
+    return CUDA_SUCCESS;
+}
+
+int cuCtxResetPersistingL2Cache(void) {
+    ENTER();
     return CUDA_SUCCESS;
 }
 
