@@ -45,13 +45,16 @@ endforeach()
 install(TARGETS krerun krerun-agent krerun-coordinator RUNTIME DESTINATION bin)
 
 add_subdirectory(tests/stand_in)
-# For tests/gpu/benchmark.py, in the package only.
-foreach(tool dump_reference many_seeds)
-  add_executable(${tool} tests/gpu/${tool}.c)
+# For the scripts of tests/gpu, in the package only.
+add_executable(dump_reference tests/gpu/dump_reference.c)
+add_executable(many_seeds tests/gpu/many_seeds.c)
+add_library(replay_here MODULE tests/gpu/replay_here.c)
+target_link_options(replay_here PRIVATE LINKER:--exclude-libs,ALL)
+foreach(tool dump_reference many_seeds replay_here)
   target_link_libraries(${tool} PRIVATE krerun_rerun)
   set_target_properties(${tool} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests INSTALL_RPATH "$ORIGIN/../../lib/krerun")
-  install(TARGETS ${tool} RUNTIME DESTINATION tests/gpu COMPONENT gpu-tests EXCLUDE_FROM_ALL)
+  install(TARGETS ${tool} DESTINATION tests/gpu COMPONENT gpu-tests EXCLUDE_FROM_ALL)
 endforeach()
 if(KRERUN_TESTS)
   enable_testing()

@@ -140,7 +140,7 @@ static bool refuse_replay(struct capture *capture, struct error *err) {
               failure->message);
     if (suspect[0]) return FAIL_ADVISING(err, "The likely cause: %s.", suspect);
     return FAIL_ADVISING(err, "It may read memory that it has not written, or a module's variable "
-                              "that an earlier call filled, or use a texture.");
+                              "that an earlier call filled.");
 }
 
 static bool replay_passes(const struct capture *capture) {

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import itertools
 import os
+import struct
 
 import torch
 
@@ -16,6 +17,11 @@ def pointer(value):
     return ctypes.c_void_p(value.data_ptr() if torch.is_tensor(value) else value)
 
 
+def drive(function, *arguments):
+    if result := getattr(CUDA, function)(*arguments):
+        raise RuntimeError(f"{function} returned {result}")
+
+
 @functools.cache
 def module():
     import cupy
@@ -23,6 +29,9 @@ def module():
     __constant__ float first;
     extern "C" __global__ void copy(const float *x, float *y) { y[threadIdx.x] = threadIdx.x ? x[threadIdx.x] : x[0] + 0 * first; }
     extern "C" __global__ void copy_by_table(float **table) { table[1][threadIdx.x] = table[0][threadIdx.x]; }
+    __device__ float one;
+    extern "C" __global__ void fill_one() { one = 1; }
+    extern "C" __global__ void times_one(const float *x, float *y) { y[threadIdx.x] = x[threadIdx.x] * one; }
     """)
 
 
@@ -116,7 +125,7 @@ def keeps_pointers(x, y):
 
 
 def copies_to_a_variable(x, y):
-    CUDA.cuMemcpyDtoD_v2(pointer(module().get_global("first").ptr), pointer(x), ctypes.c_size_t(4))
+    drive("cuMemcpyDtoD_v2", pointer(module().get_global("first").ptr), pointer(x), ctypes.c_size_t(4))
     launch("copy", x.data_ptr(), y.data_ptr())
 
 
@@ -128,34 +137,156 @@ def copies_with_a_stride(x, y):
 
 def calls_the_host(x, y):
     y.copy_(x)
-    CUDA.cuLaunchHostFunc(None, ctypes.CDLL(None).getpid, None)
+    drive("cuLaunchHostFunc", None, ctypes.CDLL(None).getpid, None)
 
 
 def writes_a_stream_value(x, y):
-    CUDA.cuStreamWriteValue32_v2(None, pointer(y), 1, 0)
+    drive("cuStreamWriteValue32_v2", None, pointer(y), 1, 0)
     y.copy_(x)
 
 
-def makes_a_texture(x, y):
+@functools.cache
+def texture_of(x):
     import cupy
     from cupy.cuda import runtime, texture
     channels = texture.ChannelFormatDescriptor(32, 0, 0, 0, runtime.cudaChannelFormatKindFloat)
     resource = texture.ResourceDescriptor(runtime.cudaResourceTypeLinear, arr=cupy.asarray(x), chDesc=channels, sizeInBytes=x.nbytes)
-    texture.TextureObject(resource, texture.TextureDescriptor(readMode=runtime.cudaReadModeElementType))
+    return texture.TextureObject(resource, texture.TextureDescriptor(readMode=runtime.cudaReadModeElementType))
+
+
+def has_a_texture(x, y):
+    texture_of(x)
     y.copy_(x)
+
+
+@functools.cache
+def cuda_array():
+    from cupy.cuda import runtime, texture
+    channels = texture.ChannelFormatDescriptor(32, 0, 0, 0, runtime.cudaChannelFormatKindFloat)
+    return texture.CUDAarray(channels, 32, 32, flags=runtime.cudaArraySurfaceLoadStore)
+
+
+def makes_a_surface(x, y):
+    from cupy.cuda import runtime, texture
+    texture.SurfaceObject(texture.ResourceDescriptor(runtime.cudaResourceTypeArray, cuArr=cuda_array()))
+    y.copy_(x)
+
+
+def copies_through_an_array(x, y):
+    import cupy
+    cuda_array().copy_from(cupy.asarray(x).reshape(32, 32))
+    cuda_array().copy_to(cupy.asarray(y).reshape(32, 32))
 
 
 @functools.cache
 def graph_with_a_host_node():
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        CUDA.cuLaunchHostFunc(pointer(torch.cuda.current_stream().cuda_stream), ctypes.CDLL(None).getpid, None)
+        drive("cuLaunchHostFunc", pointer(torch.cuda.current_stream().cuda_stream), ctypes.CDLL(None).getpid, None)
     return graph
 
 
 def has_a_host_node(x, y):
     graph_with_a_host_node().replay()
     y.copy_(x)
+
+
+@functools.cache
+def edited_graph(address):
+    graph, node, executable, context = (ctypes.c_void_p() for _ in range(4))
+    drive("cuCtxGetCurrent", ctypes.byref(context))
+    drive("cuGraphCreate", ctypes.byref(graph), 0)
+    memset = struct.pack("QNIINN", address, 4, 0, 4, 1, 1)
+    drive("cuGraphAddMemsetNode", ctypes.byref(node), graph, None, ctypes.c_size_t(0), memset, context)
+    drive("cuGraphInstantiateWithFlags", ctypes.byref(executable), graph, ctypes.c_uint64(0))
+    drive("cuGraphNodeSetEnabled", executable, node, 0)
+    return executable
+
+
+def edits_its_graph(x, y):
+    drive("cuGraphLaunch", edited_graph(y.data_ptr()), None)
+    y.copy_(x)
+
+
+@functools.cache
+def graph_with_an_upload(y):
+    graph, zeros = torch.cuda.CUDAGraph(), torch.zeros(y.shape, pin_memory=True)
+    with torch.cuda.graph(graph):
+        y.copy_(zeros, non_blocking=True)
+    return graph, zeros
+
+
+def uploads_in_a_graph(x, y):
+    graph_with_an_upload(y)[0].replay()
+    y.copy_(x)
+
+
+@functools.cache
+def second_context():
+    context, address = ctypes.c_void_p(), ctypes.c_uint64()
+    drive("cuCtxCreate_v2", ctypes.byref(context), 0, 0)
+    drive("cuMemAlloc_v2", ctypes.byref(address), ctypes.c_size_t(4))
+    drive("cuCtxPopCurrent_v2", ctypes.byref(context))
+    return context, address
+
+
+def works_in_a_second_context(x, y):
+    """Work on a second GPU is in a context of its own, too."""
+    y.copy_(x)
+    context, address = second_context()
+    drive("cuCtxPushCurrent_v2", context)
+    drive("cuMemsetD32_v2", address, 0, ctypes.c_size_t(1))
+    drive("cuCtxPopCurrent_v2", ctypes.byref(context))
+
+
+def l2_window(x):
+    """A CUaccessPolicyWindow in which x persists, padded to the size of an attribute's value."""
+    return struct.pack("PNfii", x.data_ptr(), x.nbytes, 1.0, 2, 1).ljust(64, b"\0")
+
+
+def launches_with_an_l2_window(x, y):
+    attribute = ctypes.create_string_buffer(struct.pack("Q", 1) + l2_window(x))
+    config = struct.pack("7IPPI4x", 1, 1, 1, 1024, 1, 1, 0, 0, ctypes.addressof(attribute), 1)
+    values = [pointer(x), pointer(y)]
+    arguments = (ctypes.c_void_p * 2)(*map(ctypes.addressof, values))
+    drive("cuLaunchKernelEx", config, pointer(module().get_function("copy").kernel.ptr), arguments, None)
+
+
+STREAM = torch.cuda.Stream()
+
+
+def gives_a_stream_an_l2_window(x, y):
+    drive("cuStreamSetAttribute", pointer(STREAM.cuda_stream), 1, l2_window(x))
+    y.copy_(x)
+
+
+def prefers_l1_everywhere(x, y):
+    drive("cuCtxSetCacheConfig", 2)
+    y.copy_(x)
+
+
+def fills_with_a_stride(x, y):
+    drive("cuMemsetD2D8_v2", pointer(y), ctypes.c_size_t(512), 0, ctypes.c_size_t(16), ctypes.c_size_t(4))
+    y.copy_(x)
+
+
+@functools.cache
+def large_constant():
+    return torch.ones(17 << 20, device="cuda")
+
+
+def has_a_large_constant(x):
+    return x * large_constant()[-len(x):]
+
+
+@functools.cache
+def fill_the_variable():
+    launch("fill_one")
+
+
+def keeps_a_variable(x, y):
+    fill_the_variable()
+    launch("times_one", x.data_ptr(), y.data_ptr())
 
 
 def raises(x):
@@ -171,5 +302,5 @@ def never_resets_its_total(x, y):
 
 def keeps_its_input_in_l2(x, y):
     if next(calls) == 0:
-        CUDA.cuCtxSetLimit(6, ctypes.c_size_t(1 << 20))
+        drive("cuCtxSetLimit", 6, ctypes.c_size_t(1 << 20))
     y.copy_(x)

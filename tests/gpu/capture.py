@@ -6,6 +6,7 @@ Run it from a package, on a GPU host that has PyTorch, Triton, CuPy and nvcc:
 """
 
 import argparse
+import ctypes
 import json
 import os
 import re
@@ -108,9 +109,28 @@ def digests():
     in_parallel([(capture_again, name) for name, row in ROWS.items() if row[2] == "0" and not re.search("autotuned|compiled", name)])
 
 
-def original_times(name):
-    """For each case: CUPTI's span from the first step's start to the last one's end, and the time between two events
-    with no profiler. Both are paced as the harness is."""
+def profile(work):
+    """What CUPTI saw the GPU do, in order."""
+    import torch
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA], acc_events=True) as profiler:
+        work()
+        torch.cuda.synchronize()
+    profiler.export_chrome_trace("profile.json")
+    events = json.loads(Path("profile.json").read_text())["traceEvents"]
+    return sorted((event for event in events if event.get("cat") in ["kernel", "gpu_memset", "gpu_memcpy"]), key=lambda event: event["ts"])
+
+
+def shapes(steps):
+    return [[step["name"], *(step["args"].get(key) for key in ["grid", "block", "shared memory", "bytes"])] for step in steps]
+
+
+def median_span_ns(calls):
+    return 1e3 * statistics.median(steps[-1]["ts"] + steps[-1]["dur"] - steps[0]["ts"] for steps in calls)
+
+
+def time_original(name):
+    """For each case: the steps of each call under CUPTI, and the time between two events with no profiler. Both are paced as
+    the harness is."""
     import torch
     from krerun_capture import submission, tensors
 
@@ -118,47 +138,66 @@ def original_times(name):
     function = submission.load(job["source"])
     generators = tensors.Generators(Path(label(name)))
     flush = torch.empty(2 * torch.cuda.get_device_properties(0).L2_cache_size, dtype=torch.uint8, device="cuda")
+    driver = ctypes.CDLL("libcuda.so.1")
+    torch.cuda.set_stream(stream := torch.cuda.Stream())
     for case in job["cases"]:
         held = tensors.Tensors(case, generators)
         held.refill(0)
         function(held.arguments, held.outputs)
         timed = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(41)]
 
-        def launch(number, before=lambda: None, after=lambda: torch.cuda._sleep(1)):
+        def launch(number):
             held.refill(number % 3)
+            torch.cuda.synchronize()
             time.sleep(0.002)
+            driver.cuCtxResetPersistingL2Cache()
             torch.cuda._sleep(2000000)  # holds the stream while the rest is queued, as the gate does
-            flush.zero_()
-            before()
+            driver.cuMemsetD8Async(ctypes.c_void_p(flush.data_ptr()), 0, ctypes.c_size_t(len(flush)), ctypes.c_void_p(stream.cuda_stream))
+            timed[number][0].record()
             function(held.arguments, held.outputs)
-            after()
+            timed[number][1].record()
+            torch.cuda._sleep(1)
 
-        for number, (start, stop) in enumerate(timed):
-            launch(number, start.record, stop.record)
-        torch.cuda.synchronize()
-        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA], acc_events=True) as profile:
-            for number in range(41):
+        def launch_all():
+            for number in range(len(timed)):
                 launch(number)
             torch.cuda.synchronize()
-        events = sorted((event for event in profile.events() if event.device_type == torch.autograd.DeviceType.CUDA),
-                        key=lambda event: event.time_range.start)
-        marks = [index for index, event in enumerate(events) if "spin_kernel" in event.name]
-        spans = [events[end - 1].time_range.end - events[start + 2].time_range.start for start, end in zip(marks[::2], marks[1::2])]
-        yield 1e3 * statistics.median(spans), 1e6 * statistics.median(start.elapsed_time(stop) for start, stop in timed)
+
+        launch_all()
+        by_events = 1e6 * statistics.median(start.elapsed_time(stop) for start, stop in timed)
+        events = profile(launch_all)
+        marks = [index for index, event in enumerate(events) if "spin_kernel" in event["name"]]
+        yield [events[start + 2:end] for start, end in zip(marks[::2], marks[1::2])], by_events
 
 
 def times():
+    """The replay is timed by the agent, and then by the same profiler as its original. CUPTI waits about 2 µs after a
+    memset, which no unprofiled call does, so the agent's time cannot be put on its scale for a plan that has one."""
     names = [name for name in TIMED if re.search(options.only, name) and Path(f"{label(name)}.bundle").exists()]
     replays = {name: json.loads(run("krerun-agent", "check", f"{label(name)}.bundle", "--json").stdout)["measurement"] for name in names}
     sys.path.insert(0, label(names[0]))
     from krerun_capture.common import set_environment
     set_environment()  # so that the original finds the tuning choices that were captured
+    replay_here = ctypes.CDLL(ROOT / "tests/gpu/libreplay_here.so").replay_here
+    replay_here.restype = ctypes.c_bool
+    print("µs: original and replay by CUPTI; the agent's time on CUPTI's scale; original and replay by events")
     for name, replay in replays.items():
-        for case, (original, by_events) in zip(replay["cases"], original_times(name)):
-            ours = case["medianNs"] - 2 * replay["calibrationBefore"]["timerNs"]
-            report(f"{name} {'x'.join(map(str, case['axes'].values()))}", abs(ours - original) <= max(0.03 * original, 500),
-                   f"replay {ours / 1e3:.2f} µs, original {original / 1e3:.2f}; "
-                   f"by events {case['medianNs'] / 1e3:.2f}, {by_events / 1e3:.2f}")
+        originals = list(time_original(name))
+        events = profile(lambda: replay_here(f"{label(name)}.bundle".encode()) or failures.append(name))
+        flushes = [index for index, event in enumerate(events) if event["args"].get("bytes") == replay["calibrationBefore"]["copyBytes"]]
+        for case, (calls, by_events) in zip(replay["cases"], originals):
+            title = f"{name} {'x'.join(map(str, case['axes'].values()))}"
+            candidates = (events[index + 1:index + 1 + len(calls[0])] for index in flushes)
+            if not (replayed := [steps for steps in candidates if shapes(steps) == shapes(calls[0])]):
+                report(title, False, f"the replay never has the steps {shapes(calls[0])}")
+                continue
+            original, profiled = median_span_ns(calls), median_span_ns(replayed)
+            scaled = case["medianNs"] - 2 * replay["calibrationBefore"]["timerNs"]
+            has_memset = any(step["cat"] == "gpu_memset" for step in calls[0])
+            pairs = [(profiled, original), (case["medianNs"], by_events) if has_memset else (scaled, original)]
+            report(title, all(abs(ours - theirs) <= max(0.03 * theirs, 500) for ours, theirs in pairs),
+                   " ".join(f"{ns / 1e3:7.2f}" for ns in [original, profiled, scaled, by_events, case["medianNs"]])
+                   + "  has a memset" * has_memset)
 
 
 def network():

@@ -7,7 +7,7 @@ import sys
 import traceback
 from pathlib import Path
 
-from .common import Json, Stop, set_environment
+from .common import Json, Stop, move_heap, set_environment
 
 OLDEST_TORCH = (2, 4)
 
@@ -25,6 +25,7 @@ def require_torch() -> None:
 def work(prefix: Path) -> Json:
     job = json.loads(Path(f"{prefix}-job.json").read_text())
     set_environment()
+    move_heap(job["padding"])
     require_torch()
     from .recording import Session
     session = Session(job, prefix.parent)

@@ -112,8 +112,6 @@ static void refuse_if_it_works(const char *name) {
         {"cuStreamWaitValue", "a stream memory operation"},
         {"cuStreamWriteValue", "a stream memory operation"},
         {"cuStreamBatchMemOp", "a stream memory operation"},
-        {"cuTexObjectCreate", "a texture"},
-        {"cuSurfObjectCreate", "a surface"},
         {"cuMemPrefetch", "managed memory"},
     };
     for (size_t i = 0; is_recording() && i < ARRAY_LEN(kinds); i++) {

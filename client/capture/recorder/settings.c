@@ -1,5 +1,5 @@
-/* Settings that change how all later work runs. A plan has none, and they are mostly made long
- * before the recorded call. */
+/* Settings and objects that any later work may depend on. A plan has none, and they are mostly made
+ * long before the recorded call. */
 #include "client/capture/recorder/recorder.h"
 
 static const char *lasting_setting;
@@ -32,7 +32,15 @@ static void on_stream_attribute(const struct call *call) {
         note("a setting of the L2 cache (cuStreamSetAttribute)");
 }
 
+/* A handle is a small number, which cannot be told from a kernel's other arguments. */
+static void on_texture(const struct call *call) {
+    note(text_starts_with(call->name, "cuTex") ? "a texture (cuTexObjectCreate)"
+                                               : "a surface (cuSurfObjectCreate)");
+}
+
 const struct handler setting_handlers[] = {
+    {"cuTexObjectCreate", on_texture},
+    {"cuSurfObjectCreate", on_texture},
     {"cuCtxSetLimit", on_limit},
     {"cuCtxSetCacheConfig", on_cache_preference},
     {"cuStreamSetAttribute", on_stream_attribute},

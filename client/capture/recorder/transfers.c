@@ -89,6 +89,13 @@ static void on_copy_2d(const struct call *call) {
     record_on_stream(call, is_asynchronous(call) ? given->hStream : NULL, describe_copy_3d(&copy));
 }
 
+static void on_copy_3d(const struct call *call) {
+    const cuMemcpy3DAsync_v2_params *given = call->parameters;
+    if (is_recording())
+        record_on_stream(call, is_asynchronous(call) ? given->hStream : NULL,
+                         describe_copy_3d(given->pCopy));
+}
+
 /* The three widths differ only in the type of the value, which padding follows. */
 static void on_memset(const struct call *call) {
     const cuMemsetD32Async_params *given = call->parameters;
@@ -108,9 +115,15 @@ static void on_memset(const struct call *call) {
     }
 
 const struct handler transfer_handlers[] = {
-    AND_ASYNCHRONOUS("cuMemcpy", on_copy),      AND_ASYNCHRONOUS("cuMemcpyHtoD", on_copy),
-    AND_ASYNCHRONOUS("cuMemcpyDtoH", on_copy),  AND_ASYNCHRONOUS("cuMemcpyDtoD", on_copy),
-    AND_ASYNCHRONOUS("cuMemcpy2D", on_copy_2d), {"cuMemcpy2DUnaligned", on_copy_2d},
-    AND_ASYNCHRONOUS("cuMemsetD8", on_memset),  AND_ASYNCHRONOUS("cuMemsetD16", on_memset),
-    AND_ASYNCHRONOUS("cuMemsetD32", on_memset), {0},
+    AND_ASYNCHRONOUS("cuMemcpy", on_copy),
+    AND_ASYNCHRONOUS("cuMemcpyHtoD", on_copy),
+    AND_ASYNCHRONOUS("cuMemcpyDtoH", on_copy),
+    AND_ASYNCHRONOUS("cuMemcpyDtoD", on_copy),
+    AND_ASYNCHRONOUS("cuMemcpy2D", on_copy_2d),
+    {"cuMemcpy2DUnaligned", on_copy_2d},
+    AND_ASYNCHRONOUS("cuMemcpy3D", on_copy_3d),
+    AND_ASYNCHRONOUS("cuMemsetD8", on_memset),
+    AND_ASYNCHRONOUS("cuMemsetD16", on_memset),
+    AND_ASYNCHRONOUS("cuMemsetD32", on_memset),
+    {0},
 };
