@@ -7,6 +7,6 @@ target_link_libraries(krerun_rerun PUBLIC krerun_kernels ${CMAKE_DL_LIBS})
 
 add_executable(krerun-agent
   main.c
-  check.c check_view.c child.c executor/channel.c executor/executor.c executor/sandbox.c job.c join.c
-  link.c membership.c outbox.c run.c supervisor.c)
+  check.c check_view.c child.c compare.c executor/channel.c executor/executor.c executor/sandbox.c
+  job.c join.c link.c membership.c outbox.c outcome.c run.c supervisor.c)
 target_link_libraries(krerun-agent PRIVATE krerun_rerun krerun_http PkgConfig::libzmq PkgConfig::libseccomp)

@@ -6,56 +6,13 @@
 #include "agent/check_view.h"
 #include "agent/commands.h"
 #include "agent/membership.h"
-#include "agent/supervisor.h"
+#include "agent/outcome.h"
 #include "base/clock.h"
 #include "base/console.h"
-#include "base/encoding.h"
 #include "kernels/defined.h"
 #include "protocol/bundle_folder.h"
 #include "protocol/facts.h"
 #include "protocol/plan.h"
-
-static const struct {
-    enum error_code code;
-    const char *remedy;
-} outcomes[] = {
-    [FAILURE_UNSUPPORTED_CODE] = {ERR_ENVIRONMENT,
-                                  "Pack code that is built for this GPU, use another GPU, or for "
-                                  "newer PTX update the driver."},
-    [FAILURE_BAD_PLAN] = {ERR_MALFORMED, "Correct plan.json and pack the bundle again."},
-    [FAILURE_BUNDLE_UNAVAILABLE] = {ERR_MALFORMED, "Pack the bundle again."},
-    [FAILURE_OUT_OF_MEMORY] =
-        {ERR_ENVIRONMENT,
-         "Stop other work on the GPU, use a larger one, or pack smaller cases with --case."},
-    [FAILURE_TIME_LIMIT] =
-        {ERR_ENVIRONMENT,
-         "If the kernel does end, raise --time-limit or pack smaller cases with --case."},
-    [FAILURE_CONTROL_MISSED] = {ERR_ENVIRONMENT,
-                                "This GPU or its driver may be faulty; try another."},
-    [FAILURE_CHECKERS_DISAGREE] = {ERR_ENVIRONMENT,
-                                   "This GPU or its driver may be faulty; try another."},
-    [FAILURE_DRIVER] = {ERR_ENVIRONMENT,
-                        "Check the GPU with `nvidia-smi` and the kernel's log, then try again."},
-    [FAILURE_EXECUTOR] = {ERR_ENVIRONMENT,
-                          "The driver may have crashed on this code; try a newer driver."},
-};
-
-static void show_progress(void *context, const char *text) {
-    (void)context;
-    print_progress("%s", text);
-}
-
-static bool conclude(const char *replay_arguments, const struct measurement *measurement,
-                     struct error *err) {
-    const struct failure *failure = &measurement->failure;
-    if (measurement->correctness == CORRECTNESS_PASSED) return true;
-    if (measurement->correctness == CORRECTNESS_NOT_RUN)
-        return FAIL(err, outcomes[failure->reason].code, outcomes[failure->reason].remedy, "%s",
-                    failure->message);
-    error_set(err, ERR_FALSE, NULL, "%s", failure->message);
-    return FAIL_ADVISING(err, "Replay it with: krerun-agent check %s --seed %s", replay_arguments,
-                         digest_hex(&measurement->seed).text);
-}
 
 /* Before the measurement, which may be long. Only a receipt is ever replaced, and so never a key.
  */
@@ -93,22 +50,13 @@ static void checking_free(struct checking *checking) {
 
 static bool read_options(struct checking *checking, struct error *err) {
     const struct cli_call *call = checking->call;
-    const char *seed = cli_value(call, "seed");
-    checking->seed = digest_random();
-    if (seed && !hex_decode(seed, strlen(seed), checking->seed.bytes, DIGEST_SIZE))
-        return FAIL(err, ERR_USAGE,
-                    "Copy it from the failure's message or from `krerun status --json`.",
-                    "--seed takes 64 lower-case hex digits");
     if (call->operands[0] && (cli_flag(call, "operation") || cli_flag(call, "small")))
         return FAIL(
             err, ERR_USAGE, NULL,
             "--operation and --small choose among the shipped kernels, so they go without BUNDLE");
     if (!call->operands[0] && cli_flag(call, "definition"))
         return FAIL(err, ERR_USAGE, NULL, "--definition goes with BUNDLE");
-    return cli_number(call, "device", 0, MAX_DEVICE_ORDINAL, &checking->supervision.device_ordinal,
-                      err) &&
-           cli_number(call, "time-limit", 1, MAX_SECONDS, &checking->supervision.time_limit_seconds,
-                      err) &&
+    return read_rerun_options(call, &checking->supervision, &checking->seed, err) &&
            cli_state_folder(call, &checking->state, err);
 }
 
@@ -121,11 +69,11 @@ static bool measure_and_sign(struct checking *checking, const struct bundle *bun
     if (!checking->key) checking->key = agent_key_read_or_create(checking->state.text, err);
     if (!checking->key) return false;
     checking->supervision.scope = fact_key_of(key_public(checking->key));
-    if (!supervisor_run(&checking->supervision, bundle, known, &checking->seed,
+    if (!supervisor_run(&checking->supervision, bundle, NULL, known, &checking->seed,
                         &checking->check.measurement, err))
         return false;
     if (!measurement_was_confined(measurement) && checking->call->operands[0])
-        print_progress("This kernel has no Landlock, so check only bundles that you trust.");
+        print_progress(UNCONFINED_WARNING);
     struct draft draft = {STATEMENT_CHECK,      bundle->digest, {{0}},
                           clock_unix_seconds(), check_fields,   &checking->check};
     SCOPED(statement_free) struct statement receipt = {0};
@@ -171,7 +119,7 @@ static bool check_bundle(struct checking *checking, const char *folder, struct e
         print_measurement(bundle->name, &known, &checking->check.measurement);
         print_line("Receipt: %s", checking->receipt.text);
     }
-    return conclude(folder, &checking->check.measurement, err);
+    return outcome_is_pass(path_format("check %s", folder).text, &checking->check.measurement, err);
 }
 
 /* A suite that does not pass is noted in `worst`, where a kernel's failure outranks the host's. */
@@ -193,8 +141,8 @@ static bool check_one_shipped(struct checking *checking, const char *name, const
         print_suite_row(&known, measurement);
     }
     char arguments[80];
-    TEXT_FORMAT(arguments, "--operation %s%s", name, small ? " --small" : "");
-    if (worst->code != ERR_FALSE && !conclude(arguments, measurement, worst))
+    TEXT_FORMAT(arguments, "check --operation %s%s", name, small ? " --small" : "");
+    if (worst->code != ERR_FALSE && !outcome_is_pass(arguments, measurement, worst))
         error_prefix(worst, "%s", name);
     return true;
 }
@@ -238,9 +186,7 @@ static bool check_shipped(struct checking *checking, struct error *err) {
 
 static bool run_check(const struct cli_call *call, struct error *err) {
     SCOPED(checking_free)
-    struct checking checking = {.call = call,
-                                .supervision.time_limit_seconds = DEFAULT_TIME_LIMIT_SECONDS,
-                                .results = json_array()};
+    struct checking checking = {.call = call, .results = json_array()};
     return read_options(&checking, err) &&
            (call->operands[0] ? check_bundle(&checking, call->operands[0], err)
                               : check_shipped(&checking, err));
@@ -256,9 +202,7 @@ const struct cli_command check_command = {
     .options = {{.name = "output",
                  .placeholder = "PATH",
                  .help = "the receipt's file; without BUNDLE, a folder for them"},
-                {.name = "seed",
-                 .placeholder = "HEX",
-                 .help = "replay the inputs of an earlier rerun"},
+                OPTION_SEED,
                 {.name = "operation",
                  .placeholder = "NAME",
                  .help = "run only this shipped kernel",

@@ -30,13 +30,18 @@ static const char *simulation_note(const struct device *device) {
     return device->simulated ? " (simulated: the times are not measured)" : "";
 }
 
+static int case_column_width(const struct measurement *measurement) {
+    size_t width = strlen("case");
+    for (size_t i = 0; i < measurement->case_count; i++)
+        width = max_u64(width, strlen(axes_text(&measurement->cases[i].axes).text));
+    return (int)width;
+}
+
 void print_measurement(const char *name, const struct known_operation *known,
                        const struct measurement *measurement) {
     print_line("%s: %s on %s%s", name, correctness_names[measurement->correctness],
                measurement->device.hardware.product, simulation_note(&measurement->device));
-    int width = 4;
-    for (size_t i = 0; i < measurement->case_count; i++)
-        width = (int)max_u64((uint64_t)width, strlen(axes_text(&measurement->cases[i].axes).text));
+    int width = case_column_width(measurement);
     if (measurement->case_count)
         print_line("  %-*s %11s %11s %8s %14s %10s", width, "case", "median", "MAD", "samples",
                    "rate", "max error");
@@ -56,6 +61,24 @@ void print_measurement(const char *name, const struct known_operation *known,
         print_line(
             "  Geometric mean %s. Every launch was checked, and the negative control was caught.",
             text_duration(measurement_aggregate(measurement).ns).text);
+}
+
+void print_comparison(const char *name, const char *rival, const struct measurement *measurement) {
+    int width = case_column_width(measurement);
+    print_line("%s against %s: both passed on %s%s", name, rival,
+               measurement->device.hardware.product, simulation_note(&measurement->device));
+    print_line("  %-*s %11s %11s %7s  %s", width, "case", "median", "the other's", "rounds",
+               "ratio (95% interval)");
+    for (size_t i = 0; i < measurement->case_count; i++) {
+        const struct case_result *result = &measurement->cases[i];
+        struct ratio ratio = ratio_of_samples(&result->samples, &result->rival_samples);
+        print_line("  %-*s %s %s %7zu  %s  %s", width, axes_text(&result->axes).text,
+                   time_column(result->summary.median).text,
+                   time_column(statistics_summarize(&result->rival_samples).median).text,
+                   result->samples.count, ratio_text(ratio).text, ratio_verdict(ratio));
+    }
+    print_line("  Geometric mean %s: %s.", ratio_text(measurement->rival.ratio).text,
+               ratio_verdict(measurement->rival.ratio));
 }
 
 void print_suite_heading(const struct device *device) {

@@ -58,7 +58,11 @@ static bool obtain_operation(const struct getter *getter, const struct network *
 
 static void announce(const struct job *job, const struct measurement *measurement) {
     const char *verdict = correctness_names[measurement->correctness];
-    if (measurement->correctness == CORRECTNESS_PASSED)
+    if (measurement->rival.ratio.ppm)
+        print_event("run %s: %s, in %s of the time of run %s", digest_short(&job->run).text,
+                    verdict, ratio_text(measurement->rival.ratio).text,
+                    digest_short(&job->lease.against.run).text);
+    else if (measurement->correctness == CORRECTNESS_PASSED)
         print_event("run %s: %s in %s", digest_short(&job->run).text, verdict,
                     text_duration(measurement_aggregate(measurement).ns).text);
     else
@@ -84,16 +88,22 @@ enum job_outcome job_run(const struct membership *membership, const struct job *
                                 clock_monotonic_ms() + 1000 * supervision.time_limit_seconds};
     struct getter getter = {download_path, &download};
     SCOPED(bundle_free) struct bundle *bundle = fetch_bundle(&getter, &job->lease.bundle, err);
+    const struct digest *against = &job->lease.against.bundle;
+    SCOPED(bundle_free)
+    struct bundle *rival =
+        bundle && !digest_is_zero(against) ? fetch_bundle(&getter, against, err) : NULL;
     SCOPED(known_operation_free) struct known_operation operation = {0};
-    if (bundle && obtain_operation(&getter, &membership->pins.network, bundle, &idle->device,
-                                   &operation, err)) {
-        if (!supervisor_run(&supervision, bundle, &operation, &seed, measurement, err))
+    if (bundle && (rival || digest_is_zero(against)) &&
+        obtain_operation(&getter, &membership->pins.network, bundle, &idle->device, &operation,
+                         err)) {
+        if (!supervisor_run(&supervision, bundle, rival, &operation, &seed, measurement, err))
             return stop_requested() ? JOB_POSTPONED : JOB_FAILED;
     } else if (err->code == ERR_ENVIRONMENT) {
         return JOB_POSTPONED;
     } else {
         *measurement = *idle;
         measurement->seed = seed;
+        measurement->rival.bundle = *against;
         measurement_set_not_run(measurement, FAILURE_BUNDLE_UNAVAILABLE, err->message);
     }
     announce(job, measurement);

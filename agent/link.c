@@ -18,7 +18,7 @@
 #define HANDSHAKE_FAILURES_TO_GIVE_UP 3
 
 struct link {
-    const struct membership *membership;
+    struct membership *membership;
     struct http_client *http;
     void *context, *socket, *monitor;
     char endpoint[320];
@@ -29,7 +29,7 @@ struct link {
     json_t *last_message;
 };
 
-struct link *link_open(const struct membership *membership, struct error *err) {
+struct link *link_open(struct membership *membership, struct error *err) {
     struct link *link = allocate(1, sizeof *link);
     link->membership = membership;
     link->retry_ms = FIRST_RETRY_MS;
@@ -110,11 +110,25 @@ static bool check_pins(const struct pins *pinned, const struct pins *served, str
             verifier_key_format(&served->network.genesis.log_key).text,
             verifier_key_format(&pinned->network.genesis.log_key).text);
     return public_key_equal(&pinned->server_curve_key, &served->server_curve_key) ||
+           served->curve_key_entry > pinned->curve_key_entry ||
            FAIL(err, ERR_ENVIRONMENT,
-                "If the operator changed it, run `krerun-agent join URL` again to pin the new one.",
+                "Ask the operator, who has logged no such change. To accept it anyway, run "
+                "`krerun-agent join URL` again.",
                 "wrong server key: %s has the CURVE key %s, and this agent has pinned %s",
                 pinned->url, public_key_short(&served->server_curve_key).text,
                 public_key_short(&pinned->server_curve_key).text);
+}
+
+static bool follow_rotation(struct membership *membership, const struct pins *served,
+                            struct error *err) {
+    struct pins *pinned = &membership->pins;
+    if (served->curve_key_entry <= pinned->curve_key_entry) return true;
+    print_event("the operator replaced the coordinator's CURVE key at entry %" PRIu64
+                "; pinning %s",
+                served->curve_key_entry, public_key_short(&served->server_curve_key).text);
+    pinned->server_curve_key = served->server_curve_key;
+    pinned->curve_key_entry = served->curve_key_entry;
+    return pins_write(membership->state.text, pinned, err);
 }
 
 static bool open_sockets(struct link *link) {
@@ -149,7 +163,9 @@ static enum link_event connect_anew(struct link *link, struct error *err) {
     struct transport transport;
     struct error trouble;
     if (!pins_fetch(link->http, &served, &transport, &trouble)) return retry_later(link, &trouble);
-    if (!check_pins(&link->membership->pins, &served, err)) return LINK_FAILED;
+    if (!check_pins(&link->membership->pins, &served, err) ||
+        !follow_rotation(link->membership, &served, err))
+        return LINK_FAILED;
     TEXT_FORMAT(link->endpoint, "tcp://%s:%" PRIu64,
                 transport.host[0] ? transport.host : http_host(link->http), transport.port);
     link->heard_ms = clock_monotonic_ms();

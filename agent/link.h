@@ -15,7 +15,7 @@ enum link_event {
     LINK_FAILED, /* for a reason that waiting will not mend */
 };
 
-struct link *link_open(const struct membership *membership, struct error *err);
+struct link *link_open(struct membership *membership, struct error *err);
 /* Gives what was sent a moment to leave. */
 void link_close(struct link **link);
 

@@ -15,6 +15,7 @@ static const struct field pins_fields[] = {
     FIELD(struct pins, url, "url", &text_field),
     FIELD(struct pins, network, "network", &record_field, .detail = network_fields),
     FIELD(struct pins, server_curve_key, "serverCurveKey", &hex_field),
+    FIELD(struct pins, curve_key_entry, "serverCurveKeyEntry", &integer_field, .optional = true),
     FIELDS_END,
 };
 
@@ -83,5 +84,6 @@ bool pins_fetch(struct http_client *http, struct pins *pins, struct transport *t
         return false;
     TEXT_COPY(pins->url, http_url(http));
     pins->server_curve_key = transport->curve_key;
+    pins->curve_key_entry = transport->key_entry;
     return true;
 }

@@ -6,11 +6,13 @@
 #include "base/http.h"
 #include "protocol/network.h"
 
-/* What `join` saw. A coordinator that later shows other keys is not believed. */
+/* What `join` saw. A coordinator that later shows other keys is not believed, unless the
+ * operator has logged a later CURVE key. */
 struct pins {
     char url[1024];
     struct network network;
     struct public_key server_curve_key;
+    uint64_t curve_key_entry; /* where the operator logged that key; 0 for the first one */
 };
 
 struct membership {

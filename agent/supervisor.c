@@ -106,6 +106,7 @@ static enum child_outcome send_operation(struct child *child, const struct known
 }
 
 static enum child_outcome converse(struct session *session, const struct bundle *bundle,
+                                   const struct bundle *rival,
                                    const struct known_operation *operation,
                                    const struct digest *seed) {
     const struct supervision *supervision = session->supervision;
@@ -113,6 +114,8 @@ static enum child_outcome converse(struct session *session, const struct bundle 
     enum child_outcome outcome = child_send(&session->child, seed->bytes, DIGEST_SIZE);
     if (outcome == CHILD_OK) outcome = send_bundle(&session->child, bundle);
     if (outcome == CHILD_OK) outcome = send_operation(&session->child, operation);
+    if (outcome == CHILD_OK) outcome = child_send(&session->child, &(uint8_t){rival != NULL}, 1);
+    if (outcome == CHILD_OK && rival) outcome = send_bundle(&session->child, rival);
     for (size_t next = 0; outcome == CHILD_OK; next++) {
         outcome = receive_report(session);
         if (outcome != CHILD_OK || report->type == REPORT_MEASUREMENT) break;
@@ -132,10 +135,12 @@ static bool adopt(struct measurement *measurement, struct measurement *reported,
     struct case_list cases;
     bundle_case_list(bundle, &cases);
     reported->reference = measurement->reference;
+    reported->rival.bundle = measurement->rival.bundle;
     if (!measurement_check(reported, err) || !measurement_check_cases(reported, &cases, err))
         return false;
     measurement->correctness = reported->correctness;
     measurement->failure = reported->failure;
+    measurement->rival = reported->rival;
     measurement->control_caught = reported->control_caught;
     measurement->before = reported->before;
     measurement->after = reported->after;
@@ -145,18 +150,20 @@ static bool adopt(struct measurement *measurement, struct measurement *reported,
 }
 
 bool supervisor_run(const struct supervision *supervision, const struct bundle *bundle,
-                    const struct known_operation *operation, const struct digest *seed,
-                    struct measurement *measurement, struct error *err) {
+                    const struct bundle *rival, const struct known_operation *operation,
+                    const struct digest *seed, struct measurement *measurement, struct error *err) {
     SCOPED(session_end) struct session session = {.supervision = supervision};
     if (!start_confined(&session, measurement, err)) return false;
     measurement->seed = *seed;
     measurement->operation = bundle->operation;
+    measurement->rival = (struct rival){0};
+    if (rival) measurement->rival.bundle = rival->digest;
     const struct operation *rules = &operation->operation;
     measurement->reference =
         (struct reference_used){rules->definition_digest, rules->reference.bundle,
                                 rules->reference.captured, operation->accepted_by};
     session.child.deadline_ms = clock_monotonic_ms() + 1000 * supervision->time_limit_seconds;
-    enum child_outcome outcome = converse(&session, bundle, operation, seed);
+    enum child_outcome outcome = converse(&session, bundle, rival, operation, seed);
     /* An executor that has reported holds nothing more of value, and the kernel frees its memory.
      */
     int status = child_end(&session.child, outcome == CHILD_GONE ? EXIT_GRACE_MS : 0);

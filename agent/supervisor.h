@@ -19,10 +19,11 @@ struct supervision {
 /* Fills in the device and the isolation that this machine offers. */
 bool supervisor_probe(const struct supervision *supervision, struct measurement *measurement,
                       struct error *err);
-/* Fails only if there is no usable GPU, or on cancellation. Any other failure is a measurement. */
+/* Fails only if there is no usable GPU, or on cancellation. Any other failure is a measurement.
+ * `rival` is NULL unless two bundles take turns. */
 bool supervisor_run(const struct supervision *supervision, const struct bundle *bundle,
-                    const struct known_operation *operation, const struct digest *seed,
-                    struct measurement *measurement, struct error *err);
+                    const struct bundle *rival, const struct known_operation *operation,
+                    const struct digest *seed, struct measurement *measurement, struct error *err);
 
 /* Makes a measurement say that the host could not run the bundle. */
 void measurement_set_not_run(struct measurement *measurement, enum failure_reason reason,

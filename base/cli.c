@@ -19,9 +19,11 @@ static size_t option_count(const struct cli_command *command) {
 static struct label synopsis(const struct cli_command *command) {
     struct label label;
     const char *const *operands = command->operands;
-    TEXT_FORMAT(label.text, "%s%s%s%s%s", command->name, operands[0] ? " " : "",
-                operands[0] ? operands[0] : "", operands[1] ? " " : "",
-                operands[1] ? operands[1] : "");
+    TEXT_COPY(label.text, command->name);
+    for (size_t i = 0; i < CLI_MAX_OPERANDS && operands[i]; i++) {
+        struct label start = label;
+        TEXT_FORMAT(label.text, "%s %s", start.text, operands[i]);
+    }
     return label;
 }
 

@@ -6,7 +6,7 @@
 #include "base/record.h"
 
 #define CLI_MAX_OPTIONS 20
-#define CLI_MAX_OPERANDS 2
+#define CLI_MAX_OPERANDS 3
 #define CLI_MAX_VALUES 64
 
 struct cli_option {

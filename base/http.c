@@ -49,7 +49,7 @@ struct http_client *http_open(const char *url, struct error *err) {
     if (length >= sizeof client->url || !http_is_url(url) || strpbrk(url, "?#") ||
         !read_host(client)) {
         error_set(err, ERR_USAGE, "Write it as http://HOST:PORT or https://HOST.",
-                  "'%.200s' is not a coordinator's URL", url);
+                  "'%.200s' is not a server's URL", url);
     } else {
         client->curl = curl_easy_init();
         if (client->curl) return client;
@@ -176,6 +176,29 @@ bool http_send(struct http_client *client, const struct http_request *request,
                     "%s sent more than the expected %s", buffer_text(&url),
                     text_bytes(request->limit).text);
     return true;
+}
+
+struct http_outcome http_last_outcome(const struct http_client *client) {
+    struct http_outcome outcome = {0};
+    curl_off_t wait = 0;
+    long sent = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &outcome.status);
+    curl_easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &wait);
+    curl_easy_getinfo(client->curl, CURLINFO_REQUEST_SIZE, &sent);
+    outcome.retry_after_seconds = wait > 0 ? (uint64_t)wait : 0;
+    outcome.may_have_arrived = sent > 0;
+    return outcome;
+}
+
+bool http_is_loopback(const struct http_client *client) {
+    return text_equal(client->host, "localhost") || text_equal(client->host, "127.0.0.1") ||
+           text_equal(client->host, "[::1]");
+}
+
+void http_append_escaped(struct http_client *client, const char *text, struct buffer *out) {
+    char *escaped = curl_easy_escape(client->curl, text, 0);
+    if (escaped) buffer_append_text(out, escaped);
+    curl_free(escaped);
 }
 
 json_t *http_send_for_json(struct http_client *client, const struct http_request *request,

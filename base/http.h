@@ -32,7 +32,18 @@ const char *http_host(const struct http_client *client);
  * server's RFC 9457 `detail` and `remedy` when it sent them. */
 bool http_send(struct http_client *client, const struct http_request *request,
                struct buffer *answer, struct error *err);
-/* The same, for an answer that is a JSON object. */
+/* How the latest request went, for a caller that must not repeat one. */
+struct http_outcome {
+    long status;                  /* 0 if there was no answer */
+    bool may_have_arrived;        /* false only if not a byte of it was sent */
+    uint64_t retry_after_seconds; /* 0 unless the server said */
+};
+struct http_outcome http_last_outcome(const struct http_client *client);
+bool http_is_loopback(const struct http_client *client);
+/* Appends text as it must stand in a URL's query. */
+void http_append_escaped(struct http_client *client, const char *text, struct buffer *out);
+
+/* The same as http_send, for an answer that is a JSON object. */
 json_t *http_send_for_json(struct http_client *client, const struct http_request *request,
                            struct error *err);
 

@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "base/text.h"
 
-json_t *json_parse(const void *data, size_t size, struct error *err) {
+static json_t *parse(const void *data, size_t size, bool names_line, struct error *err) {
     const char *text = size ? data : "";
     if (memchr(text, 0, size)) {
         error_set(err, ERR_MALFORMED, "Check that this is a JSON text file.",
@@ -23,9 +23,19 @@ json_t *json_parse(const void *data, size_t size, struct error *err) {
     if (json_error_code(&failure) == json_error_invalid_utf8) remedy = "Save the file as UTF-8.";
     if (json_error_code(&failure) == json_error_premature_end_of_input)
         remedy = "The text is empty or was cut short; get a whole copy.";
-    error_set(err, ERR_MALFORMED, remedy, "not valid JSON at line %d, column %d: %s", failure.line,
-              failure.column, failure.text);
+    char line[32] = "";
+    if (names_line) TEXT_FORMAT(line, "line %d, ", failure.line);
+    error_set(err, ERR_MALFORMED, remedy, "not valid JSON at %scolumn %d: %s", line, failure.column,
+              failure.text);
     return NULL;
+}
+
+json_t *json_parse(const void *data, size_t size, struct error *err) {
+    return parse(data, size, true, err);
+}
+
+json_t *json_parse_line(const void *data, size_t size, struct error *err) {
+    return parse(data, size, false, err);
 }
 
 json_t *json_read_file(const char *path, size_t limit, struct error *err) {
@@ -79,10 +89,8 @@ void json_append_indented(struct buffer *out, const json_t *value) {
 
 json_t *json_at(const json_t *root, const char *path) {
     for (;;) {
-        char key[64];
         size_t length = strcspn(path, ".");
-        TEXT_FORMAT(key, "%.*s", (int)length, path);
-        json_t *member = json_object_get(root, key);
+        json_t *member = json_object_getn(root, path, length);
         if (!member || !path[length]) return member;
         root = member;
         path += length + 1;

@@ -12,6 +12,8 @@
 
 /* Every number becomes a double, as RFC 8785 reads it. The caller has bounded `size`. */
 json_t *json_parse(const void *data, size_t size, struct error *err);
+/* The same for one line of a file, whose number only the caller knows. */
+json_t *json_parse_line(const void *data, size_t size, struct error *err);
 /* Reads a file that a person may have saved. Errors name the file. */
 json_t *json_read_file(const char *path, size_t limit, struct error *err);
 /* Writes indented text with a final newline. */

@@ -24,6 +24,7 @@ bool text_ends_with(const char *text, const char *suffix);
 bool text_is_printable(const char *text);
 /* Replaces each byte that keeps text from being printable with '?'. */
 void text_make_printable(char *text);
+#define TEXT_COPY_PRINTABLE(array, source) (TEXT_COPY(array, source), text_make_printable(array))
 /* Reads decimal digits and nothing else: no sign, space or leading zero. */
 bool text_to_u64(const char *text, size_t length, uint64_t *value);
 

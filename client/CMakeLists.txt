@@ -6,10 +6,10 @@ target_link_libraries(krerun_plan_builder PUBLIC krerun_protocol)
 add_executable(krerun
   main.c
   audit.c audit_memory.c audit_report.c auditor.c entry_batches.c excerpt.c
-  bundle_options.c capture.c capture/capturing.c capture/indexed_run.c
-  capture/python.c capture/replay.c capture/submission.c define.c documents.c keygen.c
-  log_source.c log_walk.c note.c operations.c pack.c publish.c remote.c request.c status.c status_view.c
-  submit.c verify.c)
+  bind.c bundle_options.c capture.c capture/capturing.c capture/indexed_run.c
+  capture/python.c capture/replay.c capture/submission.c define.c documents.c export.c keygen.c
+  log_source.c log_walk.c note.c operations.c pack.c publish.c remote.c request.c search.c status.c
+  status_view.c submit.c verify.c)
 target_link_libraries(krerun PRIVATE krerun_plan_builder krerun_kernels krerun_storage krerun_http)
 foreach(module __init__ __main__ allocations common contents recording submission tensors)
   embed_text(krerun python_${module} capture/krerun_capture/${module}.py)

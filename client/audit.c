@@ -10,8 +10,8 @@
 #include "client/commands.h"
 #include "client/excerpt.h"
 #include "client/remote.h"
-#include "protocol/ledger.h"
 #include "protocol/log_layout.h"
+#include "protocol/run_name.h"
 #include "protocol/status.h"
 
 #define DEFAULT_FOLLOW_SECONDS 10
@@ -145,7 +145,7 @@ static json_t *make_report(const struct audit *audit, struct auditor *auditor,
 static bool add_run(struct audit *audit, const struct fact_storage *facts, struct log_tree *tree,
                     const struct buffer *checkpoint, json_t *report, struct error *err) {
     struct digest run;
-    if (!ledger_find_run(facts, cli_value(audit->call, "run"), &run, err))
+    if (!run_find(facts, cli_value(audit->call, "run"), &run, err))
         return !json_is_true(json_at(report, "passed")); /* then the wrong level is the news */
     json_object_set_new(report, "run", status_of_run_named(facts, &run, tree->head.size));
     if (!cli_value(audit->call, "export")) return true;

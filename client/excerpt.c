@@ -30,7 +30,7 @@ static int compare_entries(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-/* Appends a struct entry_fact for each statement that the run's status reads, in order. */
+/* Appends a struct entry_fact for each statement that the run's level rests on, in order. */
 static void choose_entries(const struct fact_storage *facts, const struct digest *id,
                            struct buffer *chosen) {
     struct network network;
@@ -42,9 +42,17 @@ static void choose_entries(const struct fact_storage *facts, const struct digest
     facts_list(facts, &rerun_table, id, &reruns);
     facts_list(facts, &note_table, id, &notes);
     buffer_append(chosen, &(struct entry_fact){0}, sizeof(struct entry_fact));
-    const struct digest subjects[] = {network.id, run.claim.operation, run.claim.bundle, *id};
-    for (size_t i = 0; i < ARRAY_LEN(subjects); i++)
-        facts_list(facts, &entry_table, &subjects[i], chosen);
+    buffer_scoped bindings = {0};
+    facts_list(facts, &binding_table, id, &bindings);
+    if (!run_is_imported(&run))
+        buffer_append(&bindings, &(struct binding_fact){run.claim.bundle, run.claim.operation},
+                      sizeof(struct binding_fact));
+    facts_list(facts, &entry_table, &network.id, chosen);
+    facts_list(facts, &entry_table, id, chosen);
+    FOR_EACH_ITEM (struct binding_fact, binding, &bindings) {
+        facts_list(facts, &entry_table, &binding->operation, chosen);
+        facts_list(facts, &entry_table, &binding->bundle, chosen);
+    }
     FOR_EACH_ITEM (struct rerun_fact, rerun, &reruns)
         facts_list(facts, &entry_table, &rerun->id, chosen);
     FOR_EACH_ITEM (struct note_fact, note, &notes)
@@ -53,6 +61,11 @@ static void choose_entries(const struct fact_storage *facts, const struct digest
                           sizeof(struct entry_fact));
     qsort(chosen->data, BUFFER_COUNT(struct entry_fact, chosen), sizeof(struct entry_fact),
           compare_entries);
+    /* Bindings share their operation. */
+    struct entry_fact *kept = BUFFER_ITEMS(struct entry_fact, chosen);
+    FOR_EACH_ITEM (struct entry_fact, entry, chosen)
+        if (entry->index != kept->index) *++kept = *entry;
+    buffer_truncate(chosen, (size_t)((uint8_t *)(kept + 1) - chosen->data));
 }
 
 struct gathering {

@@ -122,15 +122,6 @@ static bool send_all(const struct remote *remote, const struct publication *publ
             remote_submit(remote, &publication->receipt, &checked, err));
 }
 
-static bool check_licence(const struct cli_call *call, const struct bundle *bundle,
-                          struct error *err) {
-    buffer_scoped libraries = {0};
-    return cli_flag(call, "with-nvidia-code") || !bundle_holds_nvidia_code(bundle, &libraries) ||
-           FAIL(err, ERR_USAGE, NVIDIA_CODE_ADVICE,
-                "nothing was sent: %s holds code from NVIDIA's %s, and would be public for good",
-                call->operands[0], buffer_text(&libraries));
-}
-
 /* The coordinator would refuse the receipt too, but only after it had logged the claim. */
 static bool check_reference(struct remote *remote, const struct publication *publication,
                             struct error *err) {
@@ -154,8 +145,8 @@ static bool run_publish(const struct cli_call *call, struct error *err) {
     }
     const struct claim_facts *facts = &publication.facts;
     struct submission claimed;
-    if (!check_licence(call, publication.bundle, err) || !remote_introduce(call, &remote, err) ||
-        !check_reference(&remote, &publication, err) ||
+    if (!check_licence(call, call->operands[0], publication.bundle, err) ||
+        !remote_introduce(call, &remote, err) || !check_reference(&remote, &publication, err) ||
         !send_all(&remote, &publication, &claimed, err))
         return false;
     json_auto_t *status = remote_run_status(remote.http, digest_text(&facts->run).text, err);
@@ -192,8 +183,7 @@ const struct cli_command publish_command = {
                 {.name = "claim",
                  .placeholder = "FILE",
                  .help = "use these run, protocol and environment manifests instead"},
-                {.name = "with-nvidia-code",
-                 .help = "even if it has modules from NVIDIA's libraries"},
+                OPTION_WITH_NVIDIA_CODE,
                 {.name = "dry-run", .help = "print the claim's manifests and send nothing"},
                 OPTION_SERVER,
                 OPTION_STATE,

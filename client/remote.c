@@ -1,5 +1,6 @@
 #include "client/remote.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -8,7 +9,7 @@
 #include "client/commands.h"
 #include "keys/key_file.h"
 #include "protocol/checkpoint.h"
-#include "protocol/ledger.h"
+#include "protocol/run_name.h"
 
 bool remote_open(const struct cli_call *call, struct remote *remote, struct error *err) {
     if (!cli_value(call, "server"))
@@ -141,17 +142,22 @@ bool remote_upload_bundle(const struct remote *remote, const struct bundle *bund
     return upload_blob(remote, &bundle->digest, &bundle->manifest, err);
 }
 
+json_t *remote_get_json(struct http_client *http, const char *path, struct error *err) {
+    return http_send_for_json(http, &(struct http_request){.path = path, .limit = API_ANSWER_LIMIT},
+                              err);
+}
+
+/* The user may be about to sign for this run, so it must be the one that they named. */
 json_t *remote_run_status(struct http_client *http, const char *name, struct error *err) {
-    struct label prefix;
-    if (!run_name_parse(name, &prefix, err)) return NULL;
-    char path[128];
-    TEXT_FORMAT(path, API_PREFIX "/runs/%s", prefix.text);
-    json_auto_t *status = http_send_for_json(
-        http, &(struct http_request){.path = path, .limit = API_ANSWER_LIMIT}, err);
+    struct label parsed;
+    if (!run_name_parse(name, &parsed, err)) return NULL;
+    json_auto_t *status =
+        remote_get_json(http, path_format(API_PREFIX "/runs/%s", parsed.text).text, err);
     if (!status) return NULL;
     struct digest run;
     if (digest_parse(json_text_at(status, "run"), &run) &&
-        text_starts_with(digest_hex(&run).text, prefix.text))
+        (text_starts_with(digest_hex(&run).text, parsed.text) ||
+         text_equal(json_text_at(status, "imported.origin.id"), parsed.text)))
         return json_incref(status);
     error_set(err, ERR_ENVIRONMENT, "Check that the URL is a krerun coordinator's.",
               "%s did not answer with that run", http_url(http));
@@ -160,12 +166,28 @@ json_t *remote_run_status(struct http_client *http, const char *name, struct err
 
 bool remote_find_run(struct http_client *http, const char *name, struct digest *run,
                      struct error *err) {
-    struct label prefix;
     json_auto_t *status = remote_run_status(http, name, err);
-    if (!status || !run_name_parse(name, &prefix, err)) return false;
-    /* The user is about to sign for this run, so it must be the one that they named. */
-    return (digest_parse(json_text_at(status, "run"), run) &&
-            text_starts_with(digest_hex(run).text, prefix.text)) ||
-           FAIL(err, ERR_ENVIRONMENT, "Nothing was signed. Tell the coordinator's operator.",
-                "the coordinator answered with another run than %s", prefix.text);
+    return status && digest_parse(json_text_at(status, "run"), run);
+}
+
+bool remote_entry(const struct remote *remote, uint64_t index, struct statement *statement,
+                  struct error *err) {
+    struct log_proof proof;
+    json_auto_t *answer =
+        remote_get_json(remote->http, path_format(API_PREFIX "/entries/%" PRIu64, index).text, err);
+    return answer && statement_open(json_at(answer, "envelope"), statement, err) &&
+           log_proof_check(json_text_at(answer, "proof"), &remote->network.genesis.log_key,
+                           &statement->entry, &proof, err) &&
+           (proof.index == index ||
+            FAIL(err, ERR_FALSE, "Tell the coordinator's operator.",
+                 "the coordinator gave entry %" PRIu64 " for entry %" PRIu64, proof.index, index));
+}
+
+bool check_licence(const struct cli_call *call, const char *folder, const struct bundle *bundle,
+                   struct error *err) {
+    buffer_scoped libraries = {0};
+    return cli_flag(call, "with-nvidia-code") || !bundle_holds_nvidia_code(bundle, &libraries) ||
+           FAIL(err, ERR_USAGE, NVIDIA_CODE_ADVICE,
+                "nothing was sent: %s holds code from NVIDIA's %s, and would be public for good",
+                folder, buffer_text(&libraries));
 }

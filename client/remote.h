@@ -48,7 +48,17 @@ bool remote_submit_note(const struct remote *remote, const struct statement *sta
 /* Sends its blobs, which must be loaded, and then its manifest. */
 bool remote_upload_bundle(const struct remote *remote, const struct bundle *bundle,
                           struct error *err);
-/* A run's status, by digest or prefix. */
+/* Refuses a bundle that holds NVIDIA's code, without --with-nvidia-code. */
+bool check_licence(const struct cli_call *call, const char *folder, const struct bundle *bundle,
+                   struct error *err);
+#define OPTION_WITH_NVIDIA_CODE                                                                    \
+    { .name = "with-nvidia-code", .help = "even if it has modules from NVIDIA's libraries" }
+
+json_t *remote_get_json(struct http_client *http, const char *path, struct error *err);
+/* Fills a zeroed statement, and checks its proof. Needs remote_learn_network. */
+bool remote_entry(const struct remote *remote, uint64_t index, struct statement *statement,
+                  struct error *err);
+/* A run's status, by any of its names. */
 json_t *remote_run_status(struct http_client *http, const char *name, struct error *err);
 bool remote_find_run(struct http_client *http, const char *name, struct digest *run,
                      struct error *err);

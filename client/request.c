@@ -15,12 +15,13 @@
 #define OUTAGE_PATIENCE_MS 30000
 
 struct watch {
-    struct digest run;
+    struct digest run, against; /* the second is zero unless two runs are compared */
     uint64_t request_entry, timeout_seconds;
     enum level goal; /* LEVEL_REPORTED if none was given */
     uint64_t shown_entry;
     struct buffer shown_queue;
     json_t *status;
+    json_t *topic; /* borrowed from that: itself, or its comparison. Has `reruns` and `queue`. */
 };
 
 static void watch_free(struct watch *watch) {
@@ -45,7 +46,7 @@ static const json_t *find_rerun(const struct watch *watch, uint64_t after, const
     const json_t *found = NULL;
     size_t i;
     json_t *rerun;
-    json_array_foreach (json_at(watch->status, "reruns"), i, rerun)
+    json_array_foreach (json_at(watch->topic, "reruns"), i, rerun)
         if (json_count_at(rerun, "entry") > after && !json_at(rerun, "voided") &&
             text_equal(json_text_at(rerun, key), value))
             found = rerun;
@@ -54,8 +55,8 @@ static const json_t *find_rerun(const struct watch *watch, uint64_t after, const
 
 /* Without a goal, the wait ends when the network has done what the agents online can do. */
 static bool wait_is_over(const struct watch *watch) {
-    const json_t *queue = json_at(watch->status, "queue");
-    if (goal_is_reached(watch)) return true;
+    const json_t *queue = json_at(watch->topic, "queue");
+    if (goal_is_reached(watch) || json_is_false(json_at(watch->status, "canRerun"))) return true;
     if (json_array_size(json_at(queue, "running"))) return false;
     if (!json_count_at(queue, "position")) return true;
     if (watch->goal != LEVEL_REPORTED)
@@ -63,7 +64,7 @@ static bool wait_is_over(const struct watch *watch) {
                !json_count_at(queue, "agentsMatching");
     if (json_count_at(queue, "agentsMatching")) return false;
     return json_count_at(queue, "agentsOnline") ||
-           json_is_true(json_at(watch->status, "disputed")) ||
+           json_is_true(json_at(watch->topic, "disputed")) ||
            find_rerun(watch, watch->request_entry, "state", "answered");
 }
 
@@ -72,7 +73,7 @@ static bool show_news(struct watch *watch) {
     uint64_t shown_before = watch->shown_entry;
     size_t i;
     json_t *rerun;
-    json_array_foreach (json_at(watch->status, "reruns"), i, rerun) {
+    json_array_foreach (json_at(watch->topic, "reruns"), i, rerun) {
         if (json_count_at(rerun, "entry") <= shown_before) continue;
         buffer_scoped line = {0};
         describe_rerun(rerun, watch->status, &line);
@@ -80,7 +81,7 @@ static bool show_news(struct watch *watch) {
         watch->shown_entry = max_u64(watch->shown_entry, json_count_at(rerun, "entry"));
     }
     buffer_scoped line = {0};
-    describe_queue(json_at(watch->status, "queue"), &line);
+    describe_queue(json_at(watch->topic, "queue"), &line);
     if (wait_is_over(watch) || text_equal(buffer_text(&line), buffer_text(&watch->shown_queue)))
         return watch->shown_entry > shown_before;
     print_progress("  %s", buffer_text(&line));
@@ -94,6 +95,12 @@ static bool refresh(struct http_client *http, struct watch *watch, struct error 
     if (!status) return false;
     json_decref(watch->status);
     watch->status = status;
+    watch->topic = digest_is_zero(&watch->against) ? status : NULL;
+    size_t i;
+    json_t *pair;
+    json_array_foreach (json_at(status, "comparisons"), i, pair)
+        if (text_equal(json_text_at(pair, "against"), digest_text(&watch->against).text))
+            watch->topic = pair;
     return true;
 }
 
@@ -123,7 +130,10 @@ static bool conclude(const struct watch *watch, struct error *err) {
     if (goal_is_reached(watch)) return true;
     if (json_is_true(json_at(watch->status, "retracted")))
         return FAIL(err, ERR_FALSE, see_status, "the run is retracted");
-    if (json_is_true(json_at(watch->status, "disputed")))
+    if (json_is_false(json_at(watch->status, "canRerun")))
+        return FAIL(err, ERR_ENVIRONMENT, "Its status says what is missing.",
+                    "it cannot be rerun, as %s", json_text_at(watch->status, "cannotRerunBecause"));
+    if (json_is_true(json_at(watch->topic, "disputed")))
         return FAIL(err, ERR_FALSE, see_status, "the run is disputed");
     if (watch->goal != LEVEL_REPORTED)
         return FAIL(err, ERR_FALSE, see_status, "the run did not become %s",
@@ -132,8 +142,9 @@ static bool conclude(const struct watch *watch, struct error *err) {
     uint64_t after =
         find_rerun(watch, watch->request_entry, "state", "answered") ? watch->request_entry : 0;
     buffer_scoped queue = {0};
-    describe_queue(json_at(watch->status, "queue"), &queue);
-    const json_t *failed = find_rerun(watch, after, "type", "could_not_reproduce");
+    describe_queue(json_at(watch->topic, "queue"), &queue);
+    const json_t *failed = find_rerun(watch, after, "correctness", "wrong");
+    if (!failed) failed = find_rerun(watch, after, "correctness", "faulted");
     if (failed)
         return FAIL(err, ERR_FALSE, see_status, "the kernel failed in a rerun: %s",
                     json_text_at(failed, "failure.message"));
@@ -146,7 +157,7 @@ static bool conclude(const struct watch *watch, struct error *err) {
         return true;
     }
     const json_t *unable = find_rerun(watch, after, "correctness", "not_run");
-    if (!json_count_at(watch->status, "queue.position"))
+    if (!json_count_at(watch->topic, "queue.position"))
         return FAIL(err, ERR_ENVIRONMENT, "Request it again.",
                     "the request expired or was cancelled without a rerun");
     return FAIL(err, ERR_ENVIRONMENT,
@@ -162,6 +173,9 @@ static bool read_options(const struct cli_call *call, struct watch *watch, bool 
     watch->goal = level_named(goal);
     watch->timeout_seconds = DEFAULT_TIMEOUT_SECONDS;
     *waits = goal || cli_flag(call, "wait") || cli_flag(call, "timeout");
+    if (goal && cli_flag(call, "against"))
+        return FAIL(err, ERR_USAGE, NULL,
+                    "a comparison changes no level, so --until goes without --against");
     if (goal && watch->goal < LEVEL_VERIFIED)
         return FAIL(err, ERR_USAGE, NULL, "--until takes verified or replicated, not '%s'", goal);
     return cli_number(call, "timeout", 1, UINT32_MAX, &watch->timeout_seconds, err);
@@ -170,11 +184,14 @@ static bool read_options(const struct cli_call *call, struct watch *watch, bool 
 /* Logs a request or a cancellation of the run that the command names, and gets its status then. */
 static bool submit(const struct cli_call *call, struct remote *remote, enum statement_kind kind,
                    struct watch *watch, struct submission *submission, struct error *err) {
-    struct request request = {digest_random()};
+    const char *other = cli_value(call, "against");
+    if (!remote_open(call, remote, err) ||
+        !remote_find_run(remote->http, call->operands[0], &watch->run, err) ||
+        (other && !remote_find_run(remote->http, other, &watch->against, err)))
+        return false;
+    struct request request = {digest_random(), watch->against};
     SCOPED(statement_free) struct statement statement = {0};
-    return remote_open(call, remote, err) &&
-           remote_find_run(remote->http, call->operands[0], &watch->run, err) &&
-           remote_introduce(call, remote, err) &&
+    return remote_introduce(call, remote, err) &&
            remote_sign(
                remote,
                (struct draft){
@@ -192,12 +209,15 @@ static bool run_request(const struct cli_call *call, struct error *err) {
         !submit(call, &remote, STATEMENT_REQUEST, &watch, &submission, err))
         return false;
     watch.request_entry = watch.shown_entry = submission.entry;
-    print_progress("%s a rerun of \"%s\" (entry %" PRIu64 ").",
+    print_progress("%s a %s of \"%s\" (entry %" PRIu64 ").",
                    submission.is_new ? "Requested" : "You have already requested",
+                   cli_flag(call, "against") ? "comparison" : "rerun",
                    json_text_at(watch.status, "title"), submission.entry);
     bool ok = !waits || (follow(remote.http, &watch, err) && conclude(&watch, err));
     if (cli_flag(call, "json"))
         print_json(watch.status);
+    else if (cli_flag(call, "against"))
+        print_comparison(watch.topic, watch.status);
     else
         print_run_status(watch.status);
     return ok;
@@ -208,7 +228,7 @@ static bool run_cancel(const struct cli_call *call, struct error *err) {
     SCOPED(watch_free) struct watch watch = {0};
     struct submission submission;
     if (!submit(call, &remote, STATEMENT_CANCELLATION, &watch, &submission, err)) return false;
-    json_t *queue = json_at(watch.status, "queue");
+    json_t *queue = json_at(watch.topic, "queue");
     if (cli_flag(call, "json")) {
         json_auto_t *result = json_pack("{s:s, s:I, s:O?}", "run", digest_text(&watch.run).text,
                                         "entry", (json_int_t)submission.entry, "queue", queue);
@@ -232,7 +252,10 @@ const struct cli_command cancel_command = {
     .summary = "Withdraw your request for reruns of a run",
     .details = "Other people's requests stay, and so does a rerun that follows up a failure or a "
                "slower time.\nA rerun that has begun goes on.",
-    .options = {{.name = "key",
+    .options = {{.name = "against",
+                 .placeholder = "RUN",
+                 .help = "withdraw the comparison with this run instead"},
+                {.name = "key",
                  .placeholder = "FILE",
                  .help = "sign with this key; the operator's cancels every request"},
                 OPTION_SERVER,
@@ -249,7 +272,10 @@ const struct cli_command request_command = {
         "A request stays queued for a week, or until the run is replicated or disputed. A wait\n"
         "exits with 1 if the kernel failed, was slower or is disputed, and with 3 if nobody ran "
         "it.",
-    .options = {{.name = "wait",
+    .options = {{.name = "against",
+                 .placeholder = "RUN",
+                 .help = "instead, run the two in turns on one GPU for the ratio of their times"},
+                {.name = "wait",
                  .help = "show progress until the agents that are online have done what they can"},
                 {.name = "until",
                  .placeholder = "LEVEL",

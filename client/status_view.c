@@ -5,6 +5,7 @@
 
 #include "base/console.h"
 #include "protocol/axes.h"
+#include "protocol/comparison.h"
 #include "protocol/status.h"
 
 #define SHORT_RUN "%.19s" /* "sha256:" and 12 digits */
@@ -26,6 +27,14 @@ struct label level_text(const json_t *status) {
     return label;
 }
 
+static struct label ratio_at(const json_t *ratio) {
+    struct label label;
+    struct ratio figures = {json_count_at(ratio, "ppm"), json_count_at(ratio, "lowPpm"),
+                            json_count_at(ratio, "highPpm")};
+    TEXT_FORMAT(label.text, "%s, %s", ratio_text(figures).text, ratio_verdict(figures));
+    return label;
+}
+
 void describe_rerun(const json_t *rerun, const json_t *status, struct buffer *line) {
     const char *owner = json_text_at(rerun, "owner");
     const char *state = json_text_at(rerun, "state");
@@ -44,15 +53,23 @@ void describe_rerun(const json_t *rerun, const json_t *status, struct buffer *li
     buffer_append_text(line, json_text_at(rerun, "correctness"));
     if (json_at(rerun, "failure")) {
         buffer_format(line, " (%s)", json_text_at(rerun, "failure.reason"));
+    } else if (json_at(rerun, "ratio")) {
+        bool is_ranked = json_at(rerun, "ratioAsRanked");
+        buffer_format(line, "; ratio %s%s",
+                      ratio_at(json_at(rerun, is_ranked ? "ratioAsRanked" : "ratio")).text,
+                      is_ranked ? ", in the cases that their source ranks by" : "");
     } else {
-        double change = 100 * ((double)json_count_at(rerun, "latencyNs") /
-                                   (double)max_u64(json_count_at(status, "claim.latencyNs"), 1) -
-                               1);
-        buffer_format(line, ", %s (%+.1f%%), %s", time_at(rerun, "latencyNs").text, change,
-                      json_text_at(rerun, "timing"));
+        double claimed = (double)json_count_at(status, "claim.latencyNs");
+        buffer_format(line, ", %s", time_at(rerun, "latencyNs").text);
+        if (claimed > 0)
+            buffer_format(line, " (%+.1f%%)",
+                          100 * ((double)json_count_at(rerun, "latencyNs") / claimed - 1));
+        buffer_format(line, ", %s", json_text_at(rerun, "timing"));
     }
-    if (!flag_at(rerun, "counts"))
+    if (json_at(rerun, "onlyAnnotatesBecause"))
         buffer_format(line, "; only annotates, as %s", json_text_at(rerun, "onlyAnnotatesBecause"));
+    if (json_at(rerun, "notTrustedBecause"))
+        buffer_format(line, "; not trusted, as %s", json_text_at(rerun, "notTrustedBecause"));
 }
 
 void describe_queue(const json_t *queue, struct buffer *line) {
@@ -89,6 +106,12 @@ static void print_sentences(const char *heading, const json_t *sentences) {
             print_line("  %s", json_string_value(json_array_get(sentences, i)));
 }
 
+static struct label case_text(json_t *item) {
+    struct axes axes;
+    struct error ignored;
+    return axes_field.read(NULL, item, &axes, &ignored) ? axes_text(&axes) : (struct label){"?"};
+}
+
 /* A column for each of the latest reruns that passed. */
 static void print_case_times(const json_t *status) {
     const json_t *reruns = json_at(status, "reruns");
@@ -108,16 +131,13 @@ static void print_case_times(const json_t *status) {
     size_t i;
     json_t *item;
     json_array_foreach (json_at(status, "claim.cases"), i, item) {
-        struct axes axes;
-        struct error ignored;
-        if (!axes_field.read(NULL, item, &axes, &ignored)) continue;
         buffer_truncate(&line, 0);
         for (size_t j = first; j < MAX_COLUMNS; j++) {
             int64_t ns = 0;
             json_to_integer(json_array_get(json_at(columns[j], "caseMediansNs"), i), &ns);
             buffer_append_text(&line, text_padded(text_duration((uint64_t)ns).text, -12).text);
         }
-        print_line("  %-22s%s", axes_text(&axes).text, buffer_text(&line));
+        print_line("  %-22s%s", case_text(item).text, buffer_text(&line));
     }
 }
 
@@ -175,27 +195,104 @@ static void print_notes(const json_t *status) {
     }
 }
 
-void print_run_status(const json_t *status) {
+static void print_queue(const json_t *queue) {
+    buffer_scoped line = {0};
+    describe_queue(queue, &line);
+    print_line("Queue   %s", buffer_text(&line));
+}
+
+/* With `in_full`, each case has a line. */
+static void print_pair(const json_t *comparison, const json_t *status, bool in_full) {
+    print_line("Against " SHORT_RUN "  %s", json_text_at(comparison, "against"),
+               json_text_at(comparison, "title"));
+    size_t i;
+    json_t *rerun;
+    json_array_foreach (json_at(comparison, "reruns"), i, rerun) {
+        buffer_scoped line = {0};
+        describe_rerun(rerun, status, &line);
+        print_line("  %s", buffer_text(&line));
+        if (json_at(rerun, "failure"))
+            print_line("    in the turn of " SHORT_RUN ": %s",
+                       json_text_at(rerun, "failedInTurnOf"),
+                       json_text_at(rerun, "failure.message"));
+        const json_t *ratios = json_at(rerun, "caseRatios");
+        for (size_t j = 0; in_full && j < json_array_size(ratios); j++)
+            print_line("    %-22s %s",
+                       case_text(json_array_get(json_at(status, "claim.cases"), j)).text,
+                       ratio_at(json_array_get(ratios, j)).text);
+        if (ratios) print_line("    on %s", json_text_at(rerun, "device.hardware.product"));
+    }
+}
+
+void print_comparison(const json_t *comparison, const json_t *status) {
+    print_line("Run     " SHORT_RUN "  %s", json_text_at(status, "run"),
+               json_text_at(status, "title"));
+    print_pair(comparison, status, true);
+    print_line("A ratio is the first run's time over the other's, with its 95%% interval on that "
+               "one GPU.");
+    print_queue(json_at(comparison, "queue"));
+}
+
+static void print_origin(const json_t *imported) {
+    const json_t *origin = json_at(imported, "origin");
+    const json_t *source = json_at(origin, "source");
+    buffer_scoped line = {0};
+    buffer_append_text(
+        &line, json_text_at(source, json_at(source, "attribution") ? "attribution" : "name"));
+    if (json_at(source, "license")) buffer_format(&line, " (%s)", json_text_at(source, "license"));
+    print_line("From    %s, through KernelIndex", buffer_text(&line));
+    if (json_at(origin, "level"))
+        print_line("        which has it as %s%s", json_text_at(origin, "level"),
+                   flag_at(origin, "retracted") ? ", and retracted" : "");
+    size_t i;
+    json_t *binding;
+    json_array_foreach (json_at(imported, "bindings"), i, binding)
+        print_line("%-7s bundle " SHORT_RUN ", by key %.12s at entry %" PRIu64 "%s",
+                   i ? "" : "Bound", json_text_at(binding, "bundle"),
+                   json_text_at(binding, "binder"), json_count_at(binding, "entry"),
+                   flag_at(binding, "endorsed") ? ", endorsed" : "");
+}
+
+static void print_claim(const json_t *status) {
     const json_t *claim = json_at(status, "claim");
     size_t cases = json_array_size(json_at(claim, "cases"));
+    buffer_scoped line = {0};
+    buffer_append_text(&line,
+                       json_at(claim, "latencyNs") ? time_at(claim, "latencyNs").text : "no time");
+    if (json_text_at(claim, "operation")[0])
+        buffer_format(&line, " for %s", json_text_at(claim, "operation"));
+    if (cases) buffer_format(&line, " over %zu case%s", cases, text_plural(cases));
+    print_line("Claim   %s, on %s", buffer_text(&line), json_text_at(claim, "hardware.product"));
+    if (json_at(status, "imported") && json_at(claim, "method"))
+        print_line("        %s", json_text_at(claim, "method"));
+    if (json_at(claim, "band") && flag_at(status, "canCompare"))
+        print_line("Band    %s to %s; a level does not settle a rank within it",
+                   time_at(claim, "band.lowNs").text, time_at(claim, "band.highNs").text);
+}
+
+void print_run_status(const json_t *status) {
     print_line("%s", json_text_at(status, "title"));
     print_line("Run     %s", json_text_at(status, "run"));
     print_line("Level   %s%s", level_text(status).text,
                flag_at(status, "sandbox") ? ", in a sandbox" : "");
-    print_line("Claim   %s for %s over %zu case%s, on %s", time_at(claim, "latencyNs").text,
-               json_text_at(claim, "operation"), cases, text_plural(cases),
-               json_text_at(claim, "hardware.product"));
-    print_line("Band    %s to %s; a level does not settle a rank within it",
-               time_at(claim, "band.lowNs").text, time_at(claim, "band.highNs").text);
+    print_claim(status);
+    if (json_at(status, "imported")) print_origin(json_at(status, "imported"));
+    bool can_rerun = flag_at(status, "canRerun");
+    print_line("Rerun   %s%s", can_rerun ? "possible" : "not possible, as ",
+               json_text_at(status, "cannotRerunBecause"));
+    print_line("Time    %s%s", flag_at(status, "canCompare") ? "comparable" : "not comparable, as ",
+               json_text_at(status, "cannotCompareBecause"));
     print_sentences("Why", json_at(status, "reasons"));
     print_sentences("Missing", json_at(status, "missing"));
     print_reruns(status);
     print_case_times(status);
+    size_t i;
+    json_t *comparison;
+    json_array_foreach (json_at(status, "comparisons"), i, comparison)
+        print_pair(comparison, status, false);
     print_notes(status);
-    if (!json_at(status, "queue")) return;
-    buffer_scoped line = {0};
-    describe_queue(json_at(status, "queue"), &line);
-    print_line("Queue   %s", buffer_text(&line));
+    if (json_at(status, "queue") && (can_rerun || json_count_at(status, "queue.position")))
+        print_queue(json_at(status, "queue"));
 }
 
 void print_run_list(const json_t *list) {

@@ -6,6 +6,8 @@
 #include "base/text.h"
 
 void print_run_status(const json_t *status);
+/* One of its `comparisons`. */
+void print_comparison(const json_t *comparison, const json_t *status);
 /* One line for each of a list's `runs`. */
 void print_run_list(const json_t *list);
 

@@ -5,10 +5,10 @@
 
 #include "base/console.h"
 #include "coordinator/blobs.h"
+#include "coordinator/imports.h"
 #include "coordinator/intake.h"
 #include "coordinator/log_files.h"
 #include "coordinator/scheduler.h"
-#include "protocol/ledger.h"
 #include "protocol/log_layout.h"
 #include "protocol/status.h"
 
@@ -46,6 +46,9 @@ static bool get_network(struct exchange *exchange, struct error *err) {
                   "logKey", verifier_key_format(&genesis->log_key).text, "sandbox",
                   genesis->sandbox, "transport", statement_envelope(&coordinator->transport));
     json_object_update_new(description, entry_with_proof(journal, 0, "genesis", "genesisProof"));
+    if (coordinator->curve_key_entry)
+        json_object_update_new(description, entry_with_proof(journal, coordinator->curve_key_entry,
+                                                             "curveKey", "curveKeyProof"));
     exchange_answer_json(exchange, description);
     return journal_end(journal, true, err);
 }
@@ -165,17 +168,34 @@ static bool get_operations(struct exchange *exchange, struct error *err) {
     return journal_end(journal, true, err);
 }
 
+static void add_pair_queues(struct coordinator *coordinator, const struct digest *run,
+                            json_t *comparisons) {
+    size_t i;
+    json_t *item;
+    json_array_foreach (comparisons, i, item) {
+        SCOPED(pair_evidence_free) struct pair_evidence pair = {0};
+        struct digest against = {0};
+        digest_parse(json_text_at(item, "against"), &against);
+        struct digest id = fact_topic(run, &against);
+        if (pair_evidence_gather(&coordinator->journal.facts, &id, &pair))
+            json_object_set_new(item, "queue", scheduler_describe_pair(coordinator, &pair));
+    }
+}
+
 static bool get_run(struct exchange *exchange, struct error *err) {
     struct journal *journal = begin(exchange, ACCESS_READ);
     SCOPED(evidence_free) struct evidence evidence = {0};
     struct digest run;
-    bool found = ledger_find_run(&journal->facts, exchange->rest, &run, err);
-    if (found && evidence_gather(&journal->facts, &run, &evidence)) {
+    bool found = imports_find_run(journal, exchange->rest, &run, err) &&
+                 (evidence_gather(&journal->facts, &run, &evidence) ||
+                  imports_preview(journal, &run, &evidence, err));
+    if (found) {
         SCOPED(verdict_free) struct verdict verdict = policy_evaluate(&evidence);
         json_t *status =
             status_of_run(&journal->facts, &evidence, &verdict, store_log_size(journal->store));
         json_object_set_new(status, "queue",
                             scheduler_describe(exchange->context, &evidence, &verdict));
+        add_pair_queues(exchange->context, &run, json_at(status, "comparisons"));
         size_t i;
         json_t *note;
         json_array_foreach (json_at(status, "notes"), i, note)
@@ -183,6 +203,28 @@ static bool get_run(struct exchange *exchange, struct error *err) {
         exchange_answer_json(exchange, status);
     }
     return journal_end(journal, found, err);
+}
+
+static bool get_imports(struct exchange *exchange, struct error *err) {
+    const char *words = exchange_parameter(exchange, "q");
+    const char *after = exchange_parameter(exchange, "after");
+    struct digest last = {0};
+    if (after && !digest_parse(after, &last))
+        return FAIL(err, ERR_MALFORMED, "Give the `next` of the page before.",
+                    "`after` is not a digest");
+    struct journal *journal = begin(exchange, ACCESS_READ);
+    exchange_answer_json(exchange, imports_search(journal, words ? words : "", &last));
+    return journal_end(journal, true, err);
+}
+
+static bool get_import(struct exchange *exchange, struct error *err) {
+    struct journal *journal = begin(exchange, ACCESS_READ);
+    struct digest run;
+    json_t *listing = imports_find_run(journal, exchange->rest, &run, err)
+                          ? imports_need_listing(journal, &run, err)
+                          : NULL;
+    if (listing) exchange_answer_json(exchange, listing);
+    return journal_end(journal, listing != NULL, err);
 }
 
 static bool get_log_file(struct exchange *exchange, struct error *err) {
@@ -206,6 +248,8 @@ const struct route api_routes[] = {
     {"GET", API_PREFIX "/operations", .answer = get_operations},
     {"GET", API_PREFIX "/runs", .answer = get_runs},
     {"GET", API_PREFIX "/runs/", .answer = get_run},
+    {"GET", API_PREFIX "/imports", .answer = get_imports},
+    {"GET", API_PREFIX "/imports/", .answer = get_import},
     {"GET", API_PREFIX "/blobs/", .answer = blob_download},
     {"PUT", API_PREFIX "/blobs/", BLOB_LIMIT, blob_upload_finish, blob_upload_begin,
      blob_upload_take, blob_upload_release},

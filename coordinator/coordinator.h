@@ -10,6 +10,7 @@ struct coordinator {
     struct roster roster;
     struct gateway *gateway;
     struct statement transport; /* tells agents where the gateway is, and its key */
+    uint64_t curve_key_entry;   /* where the operator logged that key; 0 for the first one */
     uint64_t lease_seconds, started_at_ms;
     bool should_dispatch; /* something changed that may allow a new lease */
 };

@@ -150,7 +150,7 @@ static bool run_init(const struct cli_call *call, struct error *err) {
     print_line("Log key: %s", log_key.text);
     print_progress("Publish the log key: auditors and volunteers check the network against it.");
     if (!cli_value(call, "operator-key"))
-        print_progress("Only `approve`, `revoke` and `accept` need " OPERATOR_KEY_NAME
+        print_progress("The server never reads " OPERATOR_KEY_NAME
                        ", so it can be kept elsewhere.");
     return true;
 }

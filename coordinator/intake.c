@@ -1,6 +1,7 @@
 #include "coordinator/intake.h"
 
 #include "base/clock.h"
+#include "coordinator/imports.h"
 #include "protocol/demand.h"
 #include "protocol/ledger.h"
 
@@ -79,24 +80,48 @@ static bool admit_claimed_bundle(struct journal *journal, const struct digest *i
                 "the claim's operation or cases are not its bundle's");
 }
 
+/* The digest at a path of the body, or zero. The statement's rule judges the body itself. */
+static struct digest named_in(const struct statement *statement, const char *path) {
+    struct digest digest;
+    return digest_parse(json_text_at(statement->body, path), &digest) ? digest : (struct digest){0};
+}
+
+static struct digest topic_of(const struct statement *request) {
+    struct digest against = named_in(request, "against");
+    return fact_topic(&request->subject, &against);
+}
+
 /* Finds an entry that another statement made, and that already says what this one would. A request
  * adds nothing while its key has one queued and no lease has ended since. */
 static bool find_equivalent(struct journal *journal, const struct statement *statement,
                             uint64_t *entry) {
+    const struct fact_storage *facts = &journal->facts;
     struct run_fact run;
-    if ((statement->kind != STATEMENT_CLAIM && statement->kind != STATEMENT_REQUEST) ||
+    if ((statement->kind != STATEMENT_CLAIM && statement->kind != STATEMENT_REQUEST &&
+         statement->kind != STATEMENT_BINDING) ||
         !digest_equal(&statement->network, &journal->network.id) ||
-        !facts_get(&journal->facts, &run_table, &statement->subject, &run))
+        !facts_get(facts, &run_table, &statement->subject, &run))
         return false;
     *entry = run.claimed_at;
     if (statement->kind == STATEMENT_CLAIM)
-        return public_key_equal(&statement->signer, &run.claim.publisher);
+        return !run_is_imported(&run) && public_key_equal(&statement->signer, &run.claim.publisher);
+    if (statement->kind == STATEMENT_BINDING) {
+        struct binding_fact binding;
+        struct digest bundle = named_in(statement, "bundle");
+        struct digest key = fact_key_of_both(&statement->subject, &bundle);
+        facts_get(facts, &binding_table, &key, &binding);
+        *entry = binding.entry;
+        return binding.entry;
+    }
     struct entry_fact request;
-    struct digest key = fact_key_of_request(&statement->subject, &statement->signer);
-    facts_get(&journal->facts, &request_table, &key, &request);
+    struct digest topic = topic_of(statement);
+    struct digest key = fact_key_of_request(&topic, &statement->signer);
+    facts_get(facts, &request_table, &key, &request);
     *entry = request.index;
-    return store_count_requests(journal->store, &statement->subject, &statement->signer) &&
-           !facts_request_is_used(&journal->facts, &run);
+    /* One that no agent could ever take is never queued. */
+    return (store_count_requests(journal->store, &topic, &statement->signer) ||
+            (request.index && run.imported.obstacle)) &&
+           !facts_request_is_used(facts, &topic);
 }
 
 static void enqueue(struct journal *journal, const struct digest *run,
@@ -105,14 +130,30 @@ static void enqueue(struct journal *journal, const struct digest *run,
                   clock_unix_seconds() + REQUEST_LIFETIME_SECONDS);
 }
 
+static void enqueue_request(struct journal *journal, const struct statement *request,
+                            uint64_t entry) {
+    struct run_fact run;
+    struct digest topic = topic_of(request);
+    facts_get(&journal->facts, &run_table, &request->subject, &run);
+    if (!run.imported.obstacle) enqueue(journal, &topic, &request->signer, entry);
+}
+
+static void dequeue_with_pairs(struct journal *journal, const struct digest *run) {
+    buffer_scoped pairs = {0};
+    facts_list(&journal->facts, &pair_link_table, run, &pairs);
+    FOR_EACH_ITEM (struct digest, pair, &pairs) store_dequeue(journal->store, pair);
+    store_dequeue(journal->store, run);
+}
+
 static bool cancel(struct journal *journal, const struct statement *statement, struct error *err) {
     bool by_operator = public_key_equal(&statement->signer, &journal->network.operator_key);
     const struct public_key *requester = by_operator ? NULL : &statement->signer;
-    if (!store_count_requests(journal->store, &statement->subject, requester))
+    struct digest topic = topic_of(statement);
+    if (!store_count_requests(journal->store, &topic, requester))
         return FAIL(err, ERR_NOT_FOUND,
                     "It has been met, has expired or was cancelled; there is nothing to do.",
                     "no request %sis waiting for that run", by_operator ? "" : "of yours ");
-    store_cancel_requests(journal->store, &statement->subject, requester);
+    store_cancel_requests(journal->store, &topic, requester);
     return true;
 }
 
@@ -138,9 +179,16 @@ static void erase_note_text(struct journal *journal, const struct digest *id) {
 
 static void settle_lease(struct journal *journal, const struct statement *attestation,
                          uint64_t entry) {
-    struct digest lease;
-    digest_parse(json_text_at(attestation->body, "lease"), &lease);
+    struct digest lease = named_in(attestation, "lease");
+    struct rerun_fact rerun;
     store_remove_open_lease(journal->store, &lease);
+    facts_get(&journal->facts, &rerun_table, &lease, &rerun);
+    struct digest topic = fact_topic(&rerun.run, &rerun.lease.against.run);
+    SCOPED(pair_evidence_free) struct pair_evidence pair = {0};
+    if (pair_evidence_gather(&journal->facts, &topic, &pair)) {
+        if (demand_pair_is_met(&pair)) store_dequeue(journal->store, &topic);
+        return;
+    }
     SCOPED(evidence_free) struct evidence evidence = {0};
     if (!evidence_gather(&journal->facts, &attestation->subject, &evidence)) return;
     SCOPED(verdict_free) struct verdict verdict = policy_evaluate(&evidence);
@@ -156,15 +204,35 @@ static bool follow_up(struct journal *journal, const struct statement *statement
     case STATEMENT_CLAIM: return admit_claimed_bundle(journal, &statement->subject, err);
     case STATEMENT_OPERATION: return keep_reference(journal, statement, err);
     case STATEMENT_CANCELLATION: return cancel(journal, statement, err);
-    case STATEMENT_REQUEST: enqueue(journal, &statement->subject, &statement->signer, entry); break;
+    case STATEMENT_REQUEST: enqueue_request(journal, statement, entry); break;
     case STATEMENT_REVOCATION:
     case STATEMENT_VOID: requeue_discounted(journal, entry); break;
-    case STATEMENT_RETRACTION: store_dequeue(journal->store, &statement->subject); break;
+    case STATEMENT_RETRACTION: dequeue_with_pairs(journal, &statement->subject); break;
     case STATEMENT_TAKEDOWN: erase_note_text(journal, &statement->subject); break;
     case STATEMENT_ATTESTATION: settle_lease(journal, statement, entry); break;
     default: break;
     }
     return true;
+}
+
+/* Logs what the statement's rule needs to find before it. A refusal rolls that back too. */
+static bool prepare_for(struct journal *journal, const struct statement *statement,
+                        struct error *err) {
+    struct admission admission;
+    struct digest bundle = named_in(statement, "bundle");
+    struct digest against = named_in(statement, "against");
+    switch (statement->kind) {
+    case STATEMENT_CHECK: return admit_bundle(journal, &statement->subject, &admission, err);
+    case STATEMENT_BINDING:
+        return imports_enter(journal, &statement->subject, err) &&
+               admit_bundle(journal, &bundle, &admission, err);
+    case STATEMENT_REQUEST:
+    case STATEMENT_NOTE:
+    case STATEMENT_RETRACTION:
+        return imports_enter(journal, &statement->subject, err) &&
+               imports_enter(journal, &against, err);
+    default: return true;
+    }
 }
 
 bool intake_accept(struct journal *journal, const struct statement *statement,
@@ -176,11 +244,8 @@ bool intake_accept(struct journal *journal, const struct statement *statement,
         return true;
     } else {
         receipt->is_new = true;
-        struct admission admission;
-        if (statement->kind == STATEMENT_CHECK &&
-            !admit_bundle(journal, &statement->subject, &admission, err))
-            return false;
-        if (!journal_append(journal, statement, &receipt->entry, err) ||
+        if (!prepare_for(journal, statement, err) ||
+            !journal_append(journal, statement, &receipt->entry, err) ||
             !follow_up(journal, statement, receipt->entry, err))
             return false;
     }

@@ -33,6 +33,13 @@ static bool check_head(struct journal *journal, struct error *err) {
     return true;
 }
 
+struct path journal_curve_key_path(const struct journal *journal,
+                                   const struct curve_key_fact *logged) {
+    return logged->entry ? path_format("%s/curve-%s.key", journal->folder.text,
+                                       public_key_short(&logged->key).text)
+                         : path_join(journal->folder.text, CURVE_KEY_NAME);
+}
+
 bool journal_open(struct journal *journal, const char *folder, struct error *err) {
     journal->folder = path_format("%s", folder);
     struct path database = path_join(folder, DATABASE_NAME);

@@ -23,6 +23,10 @@ struct journal {
     bool has_grown; /* in the open transaction */
 };
 
+/* The file of the CURVE key that the operator logged at an entry, or for 0 of the first one. */
+struct path journal_curve_key_path(const struct journal *journal,
+                                   const struct curve_key_fact *logged);
+
 /* Fills a zeroed value, which needs journal_close whether or not this succeeds. */
 bool journal_open(struct journal *journal, const char *folder, struct error *err);
 void journal_close(struct journal *journal);

@@ -28,7 +28,7 @@ static json_t *changed_runs(const json_t *before, const json_t *after) {
     json_t *now;
     json_array_foreach (json_object_get(after, "runs"), i, now) {
         json_t *was = json_array_get(json_object_get(before, "runs"), i);
-        if (json_equal(was, now)) continue;
+        if (!was || json_equal(was, now)) continue;
         json_t *change = json_copy(now);
         json_object_set(change, "levelBefore", json_object_get(was, "level"));
         json_object_set(change, "disputedBefore", json_object_get(was, "disputed"));
@@ -111,7 +111,9 @@ bool operator_perform(const struct cli_call *call, operator_step *step, void *de
     bool agreed = cli_flag(call, "yes");
     json_auto_t *foreseen = NULL;
     if (dry_run || !agreed) {
+        act.is_trial = true;
         foreseen = attempt(&act, step, details, err);
+        act.is_trial = false;
         if (!database_end(act.journal.store, false, err) || !foreseen) return false;
     }
     if (dry_run) {

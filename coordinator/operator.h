@@ -16,6 +16,7 @@ struct operator_act {
     struct journal journal;
     struct secret_key *key;
     char summary[200]; /* completes "This would ..." */
+    bool is_trial;     /* the transaction will be rolled back */
     uint64_t entry;    /* of the last statement */
 };
 

@@ -1,8 +1,10 @@
 /* krerun-coordinator approve, revoke and rotate: whose keys count. */
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "coordinator/commands.h"
 #include "coordinator/operator.h"
+#include "keys/key_file.h"
 
 static bool read_keys(const struct cli_call *call, const char *option, struct public_key *keys,
                       size_t *count, struct error *err) {
@@ -94,8 +96,44 @@ static bool log_rotation(struct operator_act *act, void *details, struct error *
     return true;
 }
 
+struct curve_rotation {
+    struct secret_key *key;
+    struct path old_file, new_file;
+};
+
+/* The file comes before the entry, so that a server never finds an entry without its key. */
+static bool log_curve_key(struct operator_act *act, void *details, struct error *err) {
+    struct curve_rotation *rotation = details;
+    struct curve_key_fact old;
+    struct enrolment named = {*key_public(rotation->key)};
+    facts_get(&act->journal.facts, &curve_key_table, NULL, &old);
+    rotation->old_file = journal_curve_key_path(&act->journal, &old);
+    TEXT_FORMAT(act->summary, "replace the coordinator's CURVE key with %s",
+                public_key_short(&named.curve_key).text);
+    if (!operator_log(
+            act,
+            (struct draft){.kind = STATEMENT_CURVE_KEY, .fields = enrolment_fields, .body = &named},
+            err))
+        return false;
+    rotation->new_file = journal_curve_key_path(
+        &act->journal, &(struct curve_key_fact){named.curve_key, act->entry});
+    return act->is_trial || key_file_write(rotation->new_file.text, rotation->key, err);
+}
+
+static bool rotate_curve_key(const struct cli_call *call, struct error *err) {
+    SCOPED(key_free) struct secret_key *key = key_generate(KEY_CURVE);
+    struct curve_rotation rotation = {key};
+    if (!operator_perform(call, log_curve_key, &rotation, err)) return false;
+    unlink(rotation.old_file.text);
+    return true;
+}
+
 static bool run_rotate(const struct cli_call *call, struct error *err) {
     struct rotation rotation;
+    bool of_curve_key = cli_flag(call, "curve");
+    if (cli_flag(call, "old") == of_curve_key || cli_flag(call, "new") == of_curve_key)
+        return FAIL(err, ERR_USAGE, NULL, "give --old and --new, or else --curve");
+    if (of_curve_key) return rotate_curve_key(call, err);
     if (!public_key_parse(cli_value(call, "old"), &rotation.old, err))
         return FAIL_WITHIN(err, "--old");
     if (!public_key_parse(cli_value(call, "new"), &rotation.new, err))
@@ -150,12 +188,15 @@ const struct cli_command revoke_command = {
 const struct cli_command rotate_command = {
     .name = "rotate",
     .operands = {"DIR"},
-    .summary = "Replace a runner's key, keeping its past results",
-    .details = "It approves the new key and revokes the old one from now on, so the old one's "
-               "vouches lapse.\n"
-               "If the old key was stolen, revoke it from the entry at which that happened.",
-    .options = {{.name = "old", .placeholder = "KEY", .help = "the approved key", .required = true},
-                {.name = "new", .placeholder = "KEY", .help = "its successor", .required = true},
+    .summary = "Replace a runner's key, or the coordinator's CURVE key",
+    .details =
+        "A runner's new key is approved and its old one revoked from now on, so past results stay\n"
+        "and its vouches lapse. If it was stolen, revoke it from the entry at which that "
+        "happened.\n"
+        "With --curve, the server changes keys within a second, and agents follow by themselves.",
+    .options = {{.name = "old", .placeholder = "KEY", .help = "the approved key"},
+                {.name = "new", .placeholder = "KEY", .help = "its successor"},
+                {.name = "curve", .help = "make and log a new CURVE key, and revoke the old one"},
                 OPTION_OPERATOR_KEY,
                 OPTION_JSON},
     .run = run_rotate,

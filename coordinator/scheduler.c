@@ -11,13 +11,15 @@
 #define ABANDONED_AFTER_MS (UINT64_C(3) * SILENCE_MS)
 #define UNADMITTED_BLOB_SECONDS 3600
 
-/* A requested run, as it stands. */
+/* A requested run or pair, as it stands. */
 struct opening {
     struct coordinator *coordinator;
-    const struct evidence *evidence;
-    const struct verdict *verdict;
-    struct bundle *bundle; /* read when first needed; stays NULL if its manifest is damaged */
-    bool bundle_was_read;
+    const struct evidence *evidence;  /* of the run, or of each of the pair's two */
+    const struct verdict *verdict;    /* NULL for a pair */
+    const struct pair_evidence *pair; /* NULL for a run */
+    struct bundle
+        *bundles[2]; /* read when first needed; one stays NULL if its manifest is damaged */
+    bool bundles_were_read;
 };
 
 struct match {
@@ -33,20 +35,25 @@ struct granted {
 };
 
 static void opening_free(struct opening *opening) {
-    bundle_free(&opening->bundle);
+    bundle_free(&opening->bundles[0]);
+    bundle_free(&opening->bundles[1]);
 }
 
 static const char *why_cannot_load(struct opening *opening, const struct device *device) {
     struct error ignored;
-    if (!opening->bundle_was_read)
-        opening->bundle = intake_load_bundle(&opening->coordinator->journal,
-                                             &opening->evidence->run.claim.bundle, &ignored);
-    opening->bundle_was_read = true;
-    if (!opening->bundle)
-        return "cannot be given the bundle, whose stored manifest is damaged; publish it again";
-    for (size_t i = 0; i < opening->bundle->module_count; i++)
-        if (!module_choose_image(&opening->bundle->modules[i], device, &ignored))
-            return "has a GPU or a driver that cannot load the bundle's code";
+    size_t count = opening->pair ? 2 : 1;
+    for (size_t side = 0; side < count && !opening->bundles_were_read; side++)
+        opening->bundles[side] = intake_load_bundle(
+            &opening->coordinator->journal, &opening->evidence[side].run.claim.bundle, &ignored);
+    opening->bundles_were_read = true;
+    for (size_t side = 0; side < count; side++) {
+        const struct bundle *bundle = opening->bundles[side];
+        if (!bundle)
+            return "cannot be given the bundle, whose stored manifest is damaged; publish it again";
+        for (size_t i = 0; i < bundle->module_count; i++)
+            if (!module_choose_image(&bundle->modules[i], device, &ignored))
+                return "has a GPU or a driver that cannot load the bundle's code";
+    }
     return NULL;
 }
 
@@ -56,7 +63,10 @@ static struct match assess(struct opening *opening, struct presence *presence) {
                                   .vouched_only = presence->vouched_only};
     struct digest key = fact_key_of(&candidate.key);
     facts_get(&opening->coordinator->journal.facts, &member_table, &key, &candidate.member);
-    struct match match = {presence, demand_for(opening->evidence, opening->verdict, &candidate),
+    struct match match = {presence,
+                          opening->pair
+                              ? demand_for_pair(opening->pair, &candidate)
+                              : demand_for(opening->evidence, opening->verdict, &candidate),
                           candidate.member.tier};
     const char *obstacle =
         match.demand.want == WANT_NOTHING ? NULL : why_cannot_load(opening, &presence->device);
@@ -81,8 +91,10 @@ static struct match best_match(struct opening *opening, enum want want) {
     return best;
 }
 
-static bool grant(struct coordinator *coordinator, const struct evidence *evidence,
-                  const struct match *match, struct buffer *grants, struct error *err) {
+static bool grant(const struct opening *opening, const struct match *match, struct buffer *grants,
+                  struct error *err) {
+    struct coordinator *coordinator = opening->coordinator;
+    const struct evidence *evidence = opening->evidence;
     struct journal *journal = &coordinator->journal;
     const struct claim_facts *claim = &evidence->run.claim;
     uint64_t now = clock_unix_seconds();
@@ -92,6 +104,10 @@ static bool grant(struct coordinator *coordinator, const struct evidence *eviden
                           match->demand.replay_seed,
                           now + coordinator->lease_seconds,
                           evidence->bundle_is_vouched};
+    if (opening->pair) {
+        lease.against = (struct against){evidence[1].run.claim.run, evidence[1].run.claim.bundle};
+        lease.vouched = lease.vouched && evidence[1].bundle_is_vouched;
+    }
     struct draft draft = {.kind = STATEMENT_LEASE,
                           .subject = claim->run,
                           .signed_at = now,
@@ -107,18 +123,23 @@ static bool grant(struct coordinator *coordinator, const struct evidence *eviden
     return ok;
 }
 
-static bool staff_run(struct coordinator *coordinator, const struct digest *run, enum want want,
-                      struct buffer *grants, struct error *err) {
+static bool staff(struct coordinator *coordinator, const struct digest *topic, enum want want,
+                  struct buffer *grants, struct error *err) {
+    const struct fact_storage *facts = &coordinator->journal.facts;
     for (;;) {
         SCOPED(evidence_free) struct evidence evidence = {0};
-        if (!evidence_gather(&coordinator->journal.facts, run, &evidence)) return true;
-        SCOPED(verdict_free) struct verdict verdict = policy_evaluate(&evidence);
-        SCOPED(opening_free)
-        struct opening opening = {
-            .coordinator = coordinator, .evidence = &evidence, .verdict = &verdict};
+        SCOPED(pair_evidence_free) struct pair_evidence pair = {0};
+        SCOPED(verdict_free) struct verdict verdict = {0};
+        SCOPED(opening_free) struct opening opening = {coordinator, &evidence, &verdict};
+        if (evidence_gather(facts, topic, &evidence))
+            verdict = policy_evaluate(&evidence);
+        else if (want == WANT_ANNOTATION && pair_evidence_gather(facts, topic, &pair))
+            opening = (struct opening){coordinator, pair.sides, .pair = &pair};
+        else
+            return true;
         struct match match = best_match(&opening, want);
         if (!match.presence) return true;
-        if (!grant(coordinator, &evidence, &match, grants, err)) return false;
+        if (!grant(&opening, &match, grants, err)) return false;
     }
 }
 
@@ -148,7 +169,7 @@ bool scheduler_dispatch(struct coordinator *coordinator, struct error *err) {
     /* Every rerun that can move a level comes before any that can only annotate. */
     for (enum want want = WANT_VOICE; want >= WANT_ANNOTATION; want--)
         FOR_EACH_ITEM (struct digest, run, &runs)
-            ok = ok && staff_run(coordinator, run, want, &grants, err);
+            ok = ok && staff(coordinator, run, want, &grants, err);
     ok = journal_end(&coordinator->journal, ok, err);
     FOR_EACH_ITEM (struct granted, granted, &grants) {
         if (ok) {
@@ -205,9 +226,9 @@ bool scheduler_sweep(struct coordinator *coordinator, struct error *err) {
     return journal_end(&coordinator->journal, ok, err);
 }
 
-static json_t *describe_running(const struct roster *roster, const struct evidence *evidence) {
+static json_t *describe_running(const struct roster *roster, const struct buffer *reruns) {
     json_t *running = json_array();
-    FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns) {
+    FOR_EACH_ITEM (struct rerun, rerun, reruns) {
         if (!rerun_is_open(&rerun->fact)) continue;
         const struct presence *holder = roster_find(roster, &rerun->fact.lease.agent);
         const char *progress =
@@ -220,17 +241,16 @@ static json_t *describe_running(const struct roster *roster, const struct eviden
     return running;
 }
 
-json_t *scheduler_describe(struct coordinator *coordinator, const struct evidence *evidence,
-                           const struct verdict *verdict) {
-    SCOPED(opening_free)
-    struct opening opening = {.coordinator = coordinator, .evidence = evidence, .verdict = verdict};
+static json_t *describe(struct opening *opening, const struct digest *run,
+                        const struct buffer *reruns, uint64_t requested_at) {
+    struct coordinator *coordinator = opening->coordinator;
     json_t *others = json_object();
     json_int_t online = 0;
     json_int_t matching = 0;
     size_t cursor = 0;
     for (struct presence *presence; (presence = roster_next_online(&coordinator->roster, &cursor));
          online++) {
-        const char *why_not = assess(&opening, presence).demand.why_not;
+        const char *why_not = assess(opening, presence).demand.why_not;
         if (why_not)
             json_object_set_new(
                 others, why_not,
@@ -238,13 +258,24 @@ json_t *scheduler_describe(struct coordinator *coordinator, const struct evidenc
         matching += !why_not;
     }
     struct database *store = coordinator->journal.store;
-    const struct digest *run = &evidence->run.claim.run;
     return json_pack("{s:I, s:I, s:I, s:I, s:b, s:o, s:I, s:I, s:o}", "position",
                      (json_int_t)store_queue_position(store, run), "requests",
                      (json_int_t)store_count_requests(store, run, NULL), "expiresAt",
                      (json_int_t)store_queue_expiry(store, run), "requestEntry",
-                     (json_int_t)evidence->run.requested_at, "answered",
-                     demand_request_answered(evidence), "running",
-                     describe_running(&coordinator->roster, evidence), "agentsOnline", online,
+                     (json_int_t)requested_at, "answered",
+                     demand_request_answered(reruns, requested_at), "running",
+                     describe_running(&coordinator->roster, reruns), "agentsOnline", online,
                      "agentsMatching", matching, "agentsNotMatching", others);
+}
+
+json_t *scheduler_describe(struct coordinator *coordinator, const struct evidence *evidence,
+                           const struct verdict *verdict) {
+    SCOPED(opening_free) struct opening opening = {coordinator, evidence, verdict};
+    return describe(&opening, &evidence->run.claim.run, &evidence->reruns,
+                    evidence->run.requested_at);
+}
+
+json_t *scheduler_describe_pair(struct coordinator *coordinator, const struct pair_evidence *pair) {
+    SCOPED(opening_free) struct opening opening = {coordinator, pair->sides, .pair = pair};
+    return describe(&opening, &pair->fact.id, &pair->reruns, pair->fact.requested_at);
 }

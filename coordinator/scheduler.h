@@ -17,6 +17,7 @@ bool scheduler_close_lease(struct coordinator *coordinator, const struct open_le
 /* What is being done about a run now, as the `queue` of its status. */
 json_t *scheduler_describe(struct coordinator *coordinator, const struct evidence *evidence,
                            const struct verdict *verdict);
+json_t *scheduler_describe_pair(struct coordinator *coordinator, const struct pair_evidence *pair);
 
 /* Sends a lease that is in the log. */
 void scheduler_push(struct coordinator *coordinator, const struct peer *peer,

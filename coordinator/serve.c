@@ -1,5 +1,7 @@
 /* krerun-coordinator serve: the event loop. */
+#include <fcntl.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/console.h"
@@ -20,6 +22,7 @@ struct server {
     struct coordinator coordinator;
     struct web *web;
     struct address http, zmq, advertised;
+    int zmq_listener; /* outlives a gateway, so that a new CURVE key keeps the port */
     uint64_t seen_log_size;
     struct error last_trouble;
 };
@@ -27,6 +30,7 @@ struct server {
 static void server_close(struct server *server) {
     web_close(server->web);
     gateway_close(server->coordinator.gateway);
+    if (server->zmq_listener >= 0) close(server->zmq_listener);
     roster_free(&server->coordinator.roster);
     statement_free(&server->coordinator.transport);
     journal_close(&server->coordinator.journal);
@@ -38,15 +42,27 @@ static bool read_address(const struct cli_call *call, const char *option, const 
     return !text || address_parse(text, address, err) || FAIL_WITHIN(err, "--%s", option);
 }
 
-static bool open_gateway(struct server *server, struct error *err) {
+/* Replacing a gateway drops every connection that was made under its key. */
+static bool open_gateway(struct server *server, const struct curve_key_fact *logged,
+                         struct error *err) {
     struct coordinator *coordinator = &server->coordinator;
     struct journal *journal = &coordinator->journal;
-    SCOPED(key_free)
-    struct secret_key *curve_key =
-        key_file_read(path_join(journal->folder.text, CURVE_KEY_NAME).text, KEY_CURVE, err);
-    int listener = curve_key ? listener_open(&server->zmq, err) : -1;
-    if (listener < 0) return false;
-    coordinator->gateway = gateway_open(listener, curve_key, agents_handlers(coordinator), err);
+    struct path path = journal_curve_key_path(journal, logged);
+    SCOPED(key_free) struct secret_key *curve_key = key_file_read(path.text, KEY_CURVE, err);
+    bool is_other =
+        curve_key && logged->entry && !public_key_equal(key_public(curve_key), &logged->key);
+    if (is_other)
+        error_set(err, ERR_MALFORMED, NULL, "%s is not the key that the log names", path.text);
+    if (!curve_key || is_other)
+        return FAIL_ADVISING(
+            err, "Restore it, or make another with `krerun-coordinator rotate DIR --curve`.");
+    if (coordinator->gateway)
+        print_event("changing to the CURVE key of entry %" PRIu64, logged->entry);
+    gateway_close(coordinator->gateway);
+    statement_free(&coordinator->transport);
+    coordinator->curve_key_entry = logged->entry;
+    coordinator->gateway = gateway_open(fcntl(server->zmq_listener, F_DUPFD_CLOEXEC, 0), curve_key,
+                                        agents_handlers(coordinator), err);
     struct transport transport = {*key_public(curve_key), .port = server->advertised.port
                                                                       ? server->advertised.port
                                                                       : server->zmq.port};
@@ -72,7 +88,14 @@ static bool server_open(const struct cli_call *call, struct server *server, stru
     if (!file_lock(path_join(folder, "serve.lock").text, err))
         return err->code == ERR_FORBIDDEN &&
                FAIL_ADVISING(err, "A coordinator is already serving that folder; stop it first.");
-    int listener = open_gateway(server, err) ? listener_open(&server->http, err) : -1;
+    struct curve_key_fact logged;
+    journal_begin(&coordinator->journal, ACCESS_READ);
+    facts_get(&coordinator->journal.facts, &curve_key_table, NULL, &logged);
+    if (!journal_end(&coordinator->journal, true, err)) return false;
+    server->zmq_listener = listener_open(&server->zmq, err);
+    int listener = server->zmq_listener >= 0 && open_gateway(server, &logged, err)
+                       ? listener_open(&server->http, err)
+                       : -1;
     server->web = listener < 0 ? NULL : web_open(listener, api_routes, coordinator, err);
     return server->web != NULL;
 }
@@ -85,7 +108,7 @@ static void note_trouble(struct server *server, const struct error *trouble) {
     server->last_trouble = *trouble;
 }
 
-static void tick(struct server *server) {
+static bool tick(struct server *server, struct error *err) {
     struct coordinator *coordinator = &server->coordinator;
     struct error trouble;
     gateway_cut_silent(coordinator->gateway, clock_monotonic_ms());
@@ -93,23 +116,27 @@ static void tick(struct server *server) {
     /* The operator's commands append to the log from other processes. */
     journal_begin(&coordinator->journal, ACCESS_READ);
     uint64_t size = store_log_size(coordinator->journal.store);
-    if (journal_end(&coordinator->journal, true, &trouble) && size != server->seen_log_size)
-        coordinator->should_dispatch = true;
+    struct curve_key_fact logged;
+    facts_get(&coordinator->journal.facts, &curve_key_table, NULL, &logged);
+    if (!journal_end(&coordinator->journal, true, &trouble)) return true;
+    if (size != server->seen_log_size) coordinator->should_dispatch = true;
     server->seen_log_size = size;
+    return logged.entry == coordinator->curve_key_entry || open_gateway(server, &logged, err);
 }
 
-static void serve(struct server *server) {
+/* It fails rather than go on with a CURVE key that was revoked. */
+static bool serve(struct server *server, struct error *err) {
     struct coordinator *coordinator = &server->coordinator;
     zmq_pollitem_t items[GATEWAY_POLL_ITEMS + 1] = {
         {.fd = web_descriptor(server->web), .events = ZMQ_POLLIN}};
-    gateway_poll_items(coordinator->gateway, items + 1);
     uint64_t tick_at_ms = 0;
     while (!stop_requested()) {
+        gateway_poll_items(coordinator->gateway, items + 1);
         zmq_poll(items, ARRAY_LEN(items), web_patience_ms(server->web, TICK_MS));
         gateway_pump(coordinator->gateway);
         web_pump(server->web);
         if (clock_monotonic_ms() >= tick_at_ms) {
-            tick(server);
+            if (!tick(server, err)) return false;
             tick_at_ms = clock_monotonic_ms() + TICK_MS;
         }
         if (!coordinator->should_dispatch) continue;
@@ -119,10 +146,11 @@ static void serve(struct server *server) {
         note_trouble(server, &trouble);
         server->seen_log_size = 0; /* so that the next tick tries again */
     }
+    return true;
 }
 
 static bool run_serve(const struct cli_call *call, struct error *err) {
-    SCOPED(server_close) struct server server = {0};
+    SCOPED(server_close) struct server server = {.zmq_listener = -1};
     stop_watch_signals();
     if (!server_open(call, &server, err)) return false;
     server.coordinator.journal.refuses_nvidia_code = cli_flag(call, "refuse-nvidia-code");
@@ -131,7 +159,7 @@ static bool run_serve(const struct cli_call *call, struct error *err) {
                 genesis->sandbox ? ", a sandbox" : "");
     print_line("http://%s:%" PRIu64, server.http.host, server.http.port);
     print_line("tcp://%s:%" PRIu64, server.zmq.host, server.zmq.port);
-    serve(&server);
+    if (!serve(&server, err)) return false;
     print_event("stopped");
     return true;
 }

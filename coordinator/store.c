@@ -1,9 +1,10 @@
 #include "coordinator/store.h"
 
+#include "coordinator/index_store.h"
 #include "storage/facts_database.h"
 
-/* `entries` and `blobs` are the record, and `agents` and `note_texts` are kept nowhere else. The
- * other tables follow from the entries. */
+/* `entries` and `blobs` are the record, and `agents`, `note_texts` and the index's tables are kept
+ * nowhere else. The other tables follow from the entries. */
 static const char *const migrations[] = {
     "CREATE TABLE entries (number INTEGER PRIMARY KEY, envelope BLOB NOT NULL);"
     "CREATE TABLE subtrees (height INTEGER, number INTEGER, hash BLOB NOT NULL,"
@@ -22,7 +23,7 @@ static const char *const migrations[] = {
     "CREATE TABLE note_texts (entry INTEGER PRIMARY KEY, salted_text BLOB NOT NULL);"
     "CREATE TABLE open_leases (lease BLOB PRIMARY KEY, agent BLOB NOT NULL UNIQUE, entry INTEGER "
     "NOT NULL,"
-    "  deadline INTEGER NOT NULL);",
+    "  deadline INTEGER NOT NULL);" INDEX_SCHEMA,
 };
 
 struct database *store_open(const char *path, bool create, struct error *err) {

@@ -1,5 +1,5 @@
-/* Everything that the coordinator keeps, and the only code that knows the schema. Every call needs
- * an open transaction, whose end reports any failure: see database.h. */
+/* Everything that the coordinator keeps. Only this and index_store.h know the schema. Every call
+ * needs an open transaction, whose end reports any failure: see database.h. */
 #ifndef KRERUN_COORDINATOR_STORE_H
 #define KRERUN_COORDINATOR_STORE_H
 
@@ -41,8 +41,8 @@ bool store_enrol(struct database *store, const struct public_key *agent,
 bool store_find_agent(struct database *store, const struct public_key *curve_key,
                       struct public_key *agent);
 
-/* Runs that want reruns, oldest request first. Without a requester it is the policy that wants one,
- * which nobody can cancel. */
+/* Runs and pairs, both called `run` here, that want reruns, oldest request first. Without a
+ * requester it is the policy that wants one, which nobody can cancel. */
 void store_enqueue(struct database *store, const struct digest *run,
                    const struct public_key *requester, uint64_t entry, uint64_t expires_at);
 /* These two are of one key's request, or with NULL of every key's. */

@@ -34,6 +34,10 @@ const char *exchange_header(const struct exchange *exchange, const char *name) {
     return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
 }
 
+const char *exchange_parameter(const struct exchange *exchange, const char *name) {
+    return MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
 void exchange_answer_json(struct exchange *exchange, json_t *value) {
     json_append_indented(&exchange->answer, value);
     json_decref(value);

@@ -51,6 +51,8 @@ long web_patience_ms(const struct web *web, long longest_ms);
 void web_pump(struct web *web);
 
 const char *exchange_header(const struct exchange *exchange, const char *name);
+/* A parameter of the URL's query, decoded; or NULL. */
+const char *exchange_parameter(const struct exchange *exchange, const char *name);
 /* Takes over `value`. */
 void exchange_answer_json(struct exchange *exchange, json_t *value);
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "coordinator/commands.h"
+#include "coordinator/imports.h"
 #include "coordinator/operator.h"
-#include "protocol/ledger.h"
 
 struct target {
     const char *name; /* as the operator gave it */
@@ -51,7 +51,7 @@ static bool log_void(struct operator_act *act, void *details, struct error *err)
 static bool log_retraction(struct operator_act *act, void *details, struct error *err) {
     const struct target *target = details;
     struct digest run;
-    if (!ledger_find_run(&act->journal.facts, target->name, &run, err)) return false;
+    if (!imports_find_run(&act->journal, target->name, &run, err)) return false;
     TEXT_FORMAT(act->summary, "retract run %s", digest_short(&run).text);
     return log_withdrawal(act, STATEMENT_RETRACTION, &run, target, err);
 }

@@ -62,16 +62,21 @@ struct secret_key *key_file_read(const char *path, enum key_type type, struct er
     return key;
 }
 
-struct secret_key *key_file_create(const char *path, enum key_type type, struct error *err) {
-    struct secret_key *key = key_generate(type);
+bool key_file_write(const char *path, const struct secret_key *key, struct error *err) {
     char secret[2 * KEY_SIZE + 1];
     char line[192];
     hex_encode(secret, key_secret_bytes(key), KEY_SIZE);
-    TEXT_FORMAT(line, "krerun-secret-key v1 %s %s %s\n", type_names[type], secret,
+    TEXT_FORMAT(line, "krerun-secret-key v1 %s %s %s\n", type_names[key_type_of(key)], secret,
                 public_key_text(key_public(key)).text);
-    if (!file_create_private(path, line, strlen(line), err)) key_free(&key);
+    bool ok = file_create_private(path, line, strlen(line), err);
     sodium_memzero(secret, sizeof secret);
     sodium_memzero(line, sizeof line);
+    return ok;
+}
+
+struct secret_key *key_file_create(const char *path, enum key_type type, struct error *err) {
+    struct secret_key *key = key_generate(type);
+    if (!key_file_write(path, key, err)) key_free(&key);
     return key;
 }
 

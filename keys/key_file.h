@@ -6,7 +6,8 @@
 #include "keys/key.h"
 
 struct secret_key *key_file_read(const char *path, enum key_type type, struct error *err);
-/* Makes a new key and stores it. Fails if the file exists. */
+/* These two fail if the file exists. The second makes a new key. */
+bool key_file_write(const char *path, const struct secret_key *key, struct error *err);
 struct secret_key *key_file_create(const char *path, enum key_type type, struct error *err);
 struct secret_key *key_file_read_or_create(const char *path, enum key_type type, struct error *err);
 

@@ -169,6 +169,18 @@ void bundle_case_list(const struct bundle *bundle, struct case_list *cases) {
     for (size_t i = 0; i < bundle->case_count; i++) cases->items[i] = bundle->cases[i].axes;
 }
 
+bool bundles_check_comparable(const struct bundle *a, const struct bundle *b, struct error *err) {
+    if (!digest_equal(&a->operation, &b->operation))
+        return FAIL(err, ERR_MALFORMED, "Only bundles of one operation can be compared.",
+                    "%s computes %s, and %s computes %s", a->name, a->operation_name, b->name,
+                    b->operation_name);
+    bool same = a->case_count == b->case_count;
+    for (size_t i = 0; same && i < a->case_count; i++)
+        same = axes_equal(&a->cases[i].axes, &b->cases[i].axes);
+    return same || FAIL(err, ERR_MALFORMED, "Pack or capture both with the same --case options.",
+                        "%s and %s have different cases", a->name, b->name);
+}
+
 static void list_once(struct buffer *list, const char *name) {
     if (!strstr(buffer_text(list), name)) buffer_format(list, "%s%s", list->size ? ", " : "", name);
 }

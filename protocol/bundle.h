@@ -83,6 +83,8 @@ void bundle_free(struct bundle **bundle);
 
 struct bundle_blob *bundle_find_blob(const struct bundle *bundle, const struct digest *digest);
 void bundle_case_list(const struct bundle *bundle, struct case_list *cases);
+/* Whether the two have one operation and the same cases, and so can take turns. */
+bool bundles_check_comparable(const struct bundle *a, const struct bundle *b, struct error *err);
 #define NVIDIA_CODE_ADVICE                                                                         \
     "Their licence may not let you pass it on. If you have checked that it does, add "             \
     "--with-nvidia-code."

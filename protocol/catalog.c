@@ -6,8 +6,8 @@
 
 #include "base/encoding.h"
 #include "base/files.h"
-#include "protocol/ledger.h"
 #include "protocol/manifest.h"
+#include "protocol/run_name.h"
 
 #define FETCH_AGAIN "Fetch the catalog again."
 #define ZSTANDARD_MAGIC "\x28\xB5\x2F\xFD"
@@ -52,7 +52,7 @@ static bool find_rows(const struct buffer *catalog, const char *table, const cha
         const char *start = at;
         while (start > text && start[-1] != '\n') start--;
         while (at < end && *at != '\n') at++;
-        json_auto_t *line = json_parse(start, (size_t)(at - start), err);
+        json_auto_t *line = json_parse_line(start, (size_t)(at - start), err);
         if (!line) {
             size_t number = 1;
             for (const char *before = text; before < start; before++) number += *before == '\n';
@@ -93,13 +93,8 @@ static json_t *follow(const struct buffer *catalog, const json_t *parent, const 
 static json_t *find_run_row(const struct buffer *catalog, const char *name, struct error *err) {
     json_auto_t *rows = json_array();
     struct label prefix;
-    bool is_id = strlen(name) == 36 && name[8] == '-';
-    TEXT_COPY(prefix.text, name);
-    for (char *at = prefix.text; *at; at++) *at = (char)tolower((unsigned char)*at);
-    if (!is_id && !run_name_parse(name, &prefix, err)) {
-        error_advise(err, "Use its id in KernelIndex, or at least 4 hex digits of its digest.");
-        return NULL;
-    }
+    if (!run_name_parse(name, &prefix, err)) return NULL;
+    bool is_id = run_name_is_index_id(prefix.text);
     if (!find_rows(catalog, "benchmark_runs", is_id ? "id" : "runDigest",
                    is_id ? prefix.text : path_format(DIGEST_PREFIX "%s", prefix.text).text, rows,
                    err))
@@ -176,7 +171,7 @@ static void list_types(const json_t *manifest, struct buffer *types) {
  * constant ones. */
 static bool add_case(const struct catalog_run *run, const json_t *given,
                      const struct operation *operation, struct case_list *cases,
-                     struct error *err) {
+                     struct picks *picks, struct error *err) {
     json_auto_t *object = json_object();
     struct axes axes;
     const char *name;
@@ -192,17 +187,18 @@ static bool add_case(const struct catalog_run *run, const json_t *given,
     }
     if (!axes_field.read(NULL, object, &axes, err) || !operation_check_case(operation, &axes, err))
         return false;
-    for (size_t i = 0; i < cases->count; i++)
-        if (axes_equal(&cases->items[i], &axes)) return true;
-    if (cases->count == MAX_CASES)
+    if (picks->count == MAX_CASES)
         return FAIL(err, ERR_TOO_LARGE, "Capture some of them with --case, without --run.",
                     "it has more than %d cases", MAX_CASES);
-    cases->items[cases->count++] = axes;
+    size_t place = 0;
+    while (place < cases->count && !axes_equal(&cases->items[place], &axes)) place++;
+    if (place == cases->count) cases->items[cases->count++] = axes;
+    picks->items[picks->count++] = place;
     return true;
 }
 
 bool catalog_run_cases(const struct catalog_run *run, const struct operation *operation,
-                       struct case_list *cases, struct error *err) {
+                       struct case_list *cases, struct picks *picks, struct error *err) {
     buffer_scoped theirs = {0};
     buffer_scoped ours = {0};
     list_types(run->operation, &theirs);
@@ -212,12 +208,13 @@ bool catalog_run_cases(const struct catalog_run *run, const struct operation *op
                     "Name the operation that the run computes with --operation.",
                     "it takes %.200s, and %s takes %.200s", buffer_text(&theirs), operation->name,
                     buffer_text(&ours));
-    cases->count = 0;
+    cases->count = picks->count = 0;
     json_t *suite = json_at(run->workload, "spec.cases");
     size_t i;
     json_t *item;
     json_array_foreach (suite, i, item)
-        if (!add_case(run, json_object_get(item, "axes"), operation, cases, err)) return false;
+        if (!add_case(run, json_object_get(item, "axes"), operation, cases, picks, err))
+            return false;
     return cases->count ||
-           add_case(run, json_at(run->workload, "spec.axes"), operation, cases, err);
+           add_case(run, json_at(run->workload, "spec.axes"), operation, cases, picks, err);
 }

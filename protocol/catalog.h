@@ -6,10 +6,17 @@
 
 #include "protocol/operation.h"
 
+#define DEFAULT_INDEX "https://kernelindex.com"
 #define CATALOG_LIMIT MIB(1024)
 
 /* Turns the file's bytes into its text. */
 bool catalog_unpack(struct buffer *catalog, struct error *err);
+
+/* For each of the index's cases, which of ours it is. Two that differ only in a seed are one. */
+struct picks {
+    uint64_t items[MAX_CASES];
+    size_t count;
+};
 
 /* A zeroed value can be freed. */
 struct catalog_run {
@@ -29,6 +36,6 @@ const char *catalog_builtin_name(const struct catalog_run *run);
 /* Checks that the operation has tensors of the run's types, and gives the run's cases in its axes.
  */
 bool catalog_run_cases(const struct catalog_run *run, const struct operation *operation,
-                       struct case_list *cases, struct error *err);
+                       struct case_list *cases, struct picks *picks, struct error *err);
 
 #endif

@@ -7,7 +7,6 @@
 #include "base/encoding.h"
 #include "protocol/manifest.h"
 
-#define NATIVE_SOURCE "krerun"
 #define COMPARATOR "krerun_reference"
 #define CLAIM_ADVICE "`krerun publish BUNDLE --dry-run` prints a well-formed claim to compare with."
 #define BAD_CLAIM(err, ...) FAIL(err, ERR_MALFORMED, CLAIM_ADVICE, __VA_ARGS__)
@@ -21,15 +20,25 @@ const struct field claim_fields[] = {
     FIELDS_END,
 };
 
+static const struct field claimed_hardware_fields[] = {
+    FIELD(struct hardware, product, "product", &text_field),
+    FIELD(struct hardware, sm_count, "smCount", &integer_field, .optional = true),
+    FIELD(struct hardware, memory_bytes, "memoryBytes", &integer_field, .optional = true),
+    FIELD(struct hardware, mig, "mig", &boolean_field),
+    FIELDS_END,
+};
+
 const struct field claim_facts_fields[] = {
     FIELD(struct claim_facts, run, "run", &digest_field),
     FIELD(struct claim_facts, title, "title", &text_field),
-    FIELD(struct claim_facts, publisher, "publisher", &hex_field),
-    FIELD(struct claim_facts, bundle, "bundle", &digest_field),
-    FIELD(struct claim_facts, operation, "operationDigest", &digest_field),
-    FIELD_LIST(struct claim_facts, cases.items, cases.count, "cases", &axes_field, .min_count = 1),
-    FIELD(struct claim_facts, ns, "latencyNs", &integer_field, .min = 1),
-    FIELD(struct claim_facts, hardware, "hardware", &record_field, .detail = hardware_fields),
+    FIELD(struct claim_facts, publisher, "publisher", &hex_field, .optional = true),
+    FIELD(struct claim_facts, bundle, "bundle", &digest_field, .optional = true),
+    FIELD(struct claim_facts, operation, "operationDigest", &digest_field, .optional = true),
+    FIELD_LIST(struct claim_facts, cases.items, cases.count, "cases", &axes_field,
+               .optional = true),
+    FIELD(struct claim_facts, ns, "latencyNs", &integer_field, .optional = true),
+    FIELD(struct claim_facts, hardware, "hardware", &record_field,
+          .detail = claimed_hardware_fields),
     FIELD(struct claim_facts, comparable, "comparable", &boolean_field),
     FIELDS_END,
 };
@@ -47,17 +56,24 @@ static const struct part {
     {"workload", "WorkloadSuite", "workloadDigest", offsetof(struct claim, workload)},
 };
 
-static bool part_digest(const struct claim *claim, const struct part *part, struct digest *digest,
-                        struct error *err) {
-    json_t *manifest = *(json_t *const *)(const void *)((const char *)claim + part->offset);
-    return manifest_digest(manifest, part->kind, digest, err) || FAIL_AT_KEY(err, part->member);
+static json_t *part_of(const struct claim *claim, const struct part *part) {
+    return *(json_t *const *)(const void *)((const char *)claim + part->offset);
 }
 
-static bool check_digests(const struct claim *claim, struct claim_facts *facts, struct error *err) {
-    if (!manifest_digest(claim->run, "BenchmarkRun", &facts->run, err))
-        return FAIL_AT_KEY(err, "run");
+static bool part_digest(const struct claim *claim, const struct part *part, struct digest *digest,
+                        struct error *err) {
+    json_t *manifest = part_of(claim, part);
+    bool is_one_case =
+        manifest == claim->workload && text_equal(json_text_at(manifest, "kind"), "WorkloadCase");
+    return manifest_digest(manifest, is_one_case ? NULL : part->kind, digest, err) ||
+           FAIL_AT_KEY(err, part->member);
+}
+
+bool claim_check_digests(const struct claim *claim, struct digest *run, struct error *err) {
+    if (!manifest_digest(claim->run, "BenchmarkRun", run, err)) return FAIL_AT_KEY(err, "run");
     for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
         struct digest digest;
+        if (!part_of(claim, &parts[i])) continue;
         if (!part_digest(claim, &parts[i], &digest, err)) return false;
         if (!text_equal(json_text_at(json_at(claim->run, "spec"), parts[i].digest_key),
                         digest_text(&digest).text))
@@ -86,8 +102,9 @@ static bool read_identity(const struct claim *claim, struct claim_facts *facts, 
 static bool read_cases(const struct claim *claim, struct case_list *cases, struct error *err) {
     json_t *list = json_at(claim->workload, "spec.cases");
     cases->count = json_array_size(list);
-    if (cases->count < 1 || cases->count > MAX_CASES)
-        return BAD_CLAIM(err, "a workload has 1 to %d cases", MAX_CASES);
+    if (cases->count < 1 || cases->count > MAX_CASES ||
+        !text_equal(json_text_at(claim->workload, "kind"), "WorkloadSuite"))
+        return BAD_CLAIM(err, "a workload is a WorkloadSuite that has 1 to %d cases", MAX_CASES);
     for (size_t i = 0; i < cases->count; i++)
         if (!axes_field.read(NULL, json_at(json_array_get(list, i), "axes"), &cases->items[i], err))
             return FAIL_WITHIN(err, "the workload's case %zu", i);
@@ -130,7 +147,7 @@ static bool read_hardware(const struct claim *claim, struct hardware *hardware, 
 }
 
 bool claim_read(const struct claim *claim, struct claim_facts *facts, struct error *err) {
-    if (!check_digests(claim, facts, err) || !read_identity(claim, facts, err) ||
+    if (!claim_check_digests(claim, &facts->run, err) || !read_identity(claim, facts, err) ||
         !read_cases(claim, &facts->cases, err) || !read_time(claim, facts, err) ||
         !read_hardware(claim, &facts->hardware, err))
         return false;
@@ -140,6 +157,11 @@ bool claim_read(const struct claim *claim, struct claim_facts *facts, struct err
            BAD_CLAIM(err, "run.metadata needs a name or a title, with no control characters");
 }
 
+bool claims_have_same_work(const struct claim_facts *a, const struct claim_facts *b) {
+    const struct digest cases[] = {case_list_digest(&a->cases), case_list_digest(&b->cases)};
+    return digest_equal(&a->operation, &b->operation) && digest_equal(&cases[0], &cases[1]);
+}
+
 static json_t *protocol_manifest(const struct measurement *measurement) {
     json_t *spec = json_pack(
         "{s:{s:s, s:s}, s:{s:s, s:s, s:b, s:b, s:i, s:s, s:s, s:s}, s:{s:s, s:s}, s:{s:s, s:s}}",
@@ -147,8 +169,10 @@ static json_t *protocol_manifest(const struct measurement *measurement) {
         "cuda_events", "synchronization", "stream_gate", "compileIncluded", false, "setupIncluded",
         false, "warmupIterations", WARMUP_LAUNCHES, "inputRegeneration", "per_launch",
         "outlierPolicy", "none", "primaryStatistic", "median", "correctness", "reference",
-        "the operation's built-in reference", "comparator", COMPARATOR, "comparability", "family",
-        PROTOCOL_FAMILY, "notes",
+        digest_is_zero(&measurement->reference.definition)
+            ? "the operation's built-in reference"
+            : "the reference that defines the operation",
+        "comparator", COMPARATOR, "comparability", "family", PROTOCOL_FAMILY, "notes",
         "Geometric mean over the cases of each case's median, with a cold L2 and fresh inputs.");
     return manifest_new("BenchmarkProtocol", "krerun-v1", "krerun's rerun protocol, version 1",
                         spec);
@@ -196,6 +220,41 @@ json_t *claim_from_measurement(const struct measurement *measurement, const char
     return json_pack("{s:o, s:o, s:o}", "run", manifest_new("BenchmarkRun", name, title, spec),
                      "protocol", protocol_manifest(measurement), "environment",
                      environment_manifest(&measurement->device));
+}
+
+json_t *claim_from_rerun(const struct measurement *measurement, const json_t *claimed_run,
+                         const struct digest *attestation, uint64_t observed_at,
+                         struct error *err) {
+    char name[32];
+    TEXT_FORMAT(name, "krerun-%s", digest_short(attestation).text);
+    json_auto_t *manifests = claim_from_measurement(measurement, name, attestation, observed_at);
+    json_t *spec = json_at(manifests, "run.spec");
+    if (measurement->correctness != CORRECTNESS_PASSED) {
+        static const char *const statuses[] = {[FAILURE_WRONG_OUTPUT] = "incorrect_numerical",
+                                               [FAILURE_INPUT_CHANGED] = "policy_violation",
+                                               [FAILURE_GUARD_HIT] = "runtime_error",
+                                               [FAILURE_DEVICE_FAULT] = "runtime_error"};
+        json_object_set_new(spec, "status", json_string(statuses[measurement->failure.reason]));
+        json_object_del(spec, "timing");
+        json_object_del(spec, "correctness");
+        json_object_set_new(json_at(manifests, "run.metadata"), "description",
+                            json_string(measurement->failure.message));
+    }
+    struct claim ours = {.protocol = json_at(manifests, "protocol"),
+                         .environment = json_at(manifests, "environment")};
+    for (const struct part *part = parts; part < parts + ARRAY_LEN(parts); part++) {
+        struct digest digest;
+        if (part_of(&ours, part) && !part_digest(&ours, part, &digest, err)) return NULL;
+        json_object_set_new(
+            spec, part->digest_key,
+            json_string(part_of(&ours, part)
+                            ? digest_text(&digest).text
+                            : json_text_at(json_at(claimed_run, "spec"), part->digest_key)));
+    }
+    json_object_update_new(json_at(spec, "sourceNative"),
+                           json_pack("{s:s, s:s}", "source", "krerun-rerun", "externalId",
+                                     digest_text(attestation).text));
+    return json_incref(manifests);
 }
 
 static json_t *implementation_manifest(const struct bundle *bundle,

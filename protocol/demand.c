@@ -14,18 +14,25 @@ static bool ran_the_kernel(const struct rerun_fact *rerun) {
 
 static bool can_have_a_voice(const struct evidence *evidence, enum tier tier,
                              const struct hardware *hardware) {
-    return tier != TIER_COMMUNITY && hardware_same_class(&evidence->run.claim.hardware, hardware);
+    return tier != TIER_COMMUNITY && evidence->bundle_counts &&
+           judge_fits_claim(evidence, hardware);
 }
 
-static const char *why_key_is_spent(const struct evidence *evidence, const struct public_key *key) {
+static bool is_of_current_bundle(const struct evidence *evidence, const struct rerun_fact *rerun) {
+    return digest_equal(&rerun->lease.bundle, &evidence->run.claim.bundle);
+}
+
+/* `evidence` is NULL for a pair, whose times are always of use. */
+static const char *why_key_is_spent(const struct evidence *evidence, const struct buffer *reruns,
+                                    uint64_t since, const struct public_key *key) {
     size_t fruitless = 0;
-    FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns) {
+    FOR_EACH_ITEM (struct rerun, rerun, reruns) {
         const struct rerun_fact *fact = &rerun->fact;
         if (!public_key_equal(&fact->lease.agent, key)) continue;
         if (rerun_is_open(fact)) return "is rerunning it now";
-        if (fact->leased_at < evidence->run.requested_at) continue;
+        if (fact->leased_at < since) continue;
         if (fact->answered_at && !ran_the_kernel(fact)) return "could not run it";
-        fruitless += !fact->answered_at || judge_timing(evidence, fact).why;
+        fruitless += !fact->answered_at || (evidence && judge_timing(evidence, fact).why);
     }
     return fruitless < FRUITLESS_LEASES_PER_KEY ? NULL
                                                 : "tried three times without a usable result";
@@ -36,7 +43,8 @@ static struct demand demand_annotation(const struct evidence *evidence,
     size_t annotations = 0;
     FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns) {
         const struct rerun_fact *fact = &rerun->fact;
-        if (ran_the_kernel(fact) && public_key_equal(&fact->lease.agent, key))
+        if (ran_the_kernel(fact) && public_key_equal(&fact->lease.agent, key) &&
+            is_of_current_bundle(evidence, fact))
             return nothing("has already rerun it");
         annotations += fact->leased_at > evidence->run.requested_at &&
                        (rerun_is_open(fact) || ran_the_kernel(fact)) &&
@@ -62,6 +70,7 @@ static bool owner_has_more_to_say(const struct evidence *evidence, const struct 
     FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns)
         if (!evidence->run.claim.comparable && text_equal(rerun->runner.owner, owner) &&
             ran_the_kernel(&rerun->fact) && !judge_discounted_at(rerun) &&
+            !judge_why_bundle_annotates(evidence, &rerun->fact) &&
             can_have_a_voice(evidence, judge_tier(rerun), &rerun->fact.device.hardware))
             return false;
     const struct voice *voice = voice_find(&verdict->voices, owner);
@@ -84,28 +93,81 @@ static struct demand demand_voice(const struct evidence *evidence, const struct 
     return demand;
 }
 
+static const char *why_unfit(const struct evidence *evidence, uint64_t other_bytes,
+                             const struct candidate *candidate) {
+    if (evidence->run.retracted.entry) return "may not rerun a retracted run";
+    if (!evidence->has_bundle) return "has no bundle to run";
+    if (candidate->member.revocation_count) return "has a revoked key";
+    if (candidate->device.simulated && !evidence->sandbox) return "has a simulated device";
+    if (!device_can_hold(&candidate->device, evidence->buffer_bytes + other_bytes))
+        return "has too little GPU memory";
+    return candidate->vouched_only && !evidence->bundle_is_vouched
+               ? "takes only bundles that a trusted key has vouched for"
+               : NULL;
+}
+
 struct demand demand_for(const struct evidence *evidence, const struct verdict *verdict,
                          const struct candidate *candidate) {
-    const struct hardware *hardware = &candidate->device.hardware;
-    if (evidence->run.retracted.entry) return nothing("may not rerun a retracted run");
-    if (!evidence->bundle_counts) return nothing("has no bundle to run");
-    if (candidate->member.revocation_count) return nothing("has a revoked key");
-    if (candidate->device.simulated && !evidence->sandbox) return nothing("has a simulated device");
-    if (!device_can_hold(&candidate->device, evidence->buffer_bytes))
-        return nothing("has too little GPU memory");
-    if (candidate->vouched_only && !evidence->bundle_is_vouched)
-        return nothing("takes only bundles that a trusted key has vouched for");
-    const char *spent = why_key_is_spent(evidence, &candidate->key);
-    if (spent) return nothing(spent);
-    if (can_have_a_voice(evidence, candidate->member.tier, hardware))
+    const struct run_fact *run = &evidence->run;
+    const char *why = why_unfit(evidence, 0, candidate);
+    if (!why)
+        why = why_key_is_spent(evidence, &evidence->reruns,
+                               max_u64(run->requested_at, run->endorsed_at), &candidate->key);
+    if (why) return nothing(why);
+    if (can_have_a_voice(evidence, candidate->member.tier, &candidate->device.hardware))
         return demand_voice(evidence, verdict, candidate->member.owner);
     return demand_annotation(evidence, &candidate->key);
 }
 
-bool demand_request_answered(const struct evidence *evidence) {
-    FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns)
-        if (rerun->fact.answered_at > evidence->run.requested_at && ran_the_kernel(&rerun->fact))
-            return true;
+static const char *why_unfit_for_pair(const struct pair_evidence *pair,
+                                      const struct candidate *candidate) {
+    const struct evidence *sides = pair->sides;
+    for (size_t i = 0; i < ARRAY_LEN(pair->sides); i++) {
+        const char *why = why_unfit(&sides[i], sides[!i].buffer_bytes, candidate);
+        if (why) return why;
+    }
+    if (!claims_have_same_work(&sides[0].run.claim, &sides[1].run.claim))
+        return "cannot compare bundles that do different work";
+    if (!judge_fits_claim(&sides[0], &candidate->device.hardware) &&
+        !judge_fits_claim(&sides[1], &candidate->device.hardware))
+        return "has a GPU that neither run claims";
+    return why_key_is_spent(NULL, &pair->reruns, pair->fact.requested_at, &candidate->key);
+}
+
+static bool stands_for_pair(const struct pair_evidence *pair, const struct rerun *rerun) {
+    return judge_is_of_current_pair(pair, &rerun->fact) && !judge_discounted_at(rerun) &&
+           (rerun_is_open(&rerun->fact) || ran_the_kernel(&rerun->fact));
+}
+
+/* One result for each owner, or a close race could be run until it came out right. */
+struct demand demand_for_pair(const struct pair_evidence *pair, const struct candidate *candidate) {
+    const char *why = why_unfit_for_pair(pair, candidate);
+    if (why) return nothing(why);
+    bool is_trusted = candidate->member.tier != TIER_COMMUNITY;
+    size_t strangers = 0;
+    FOR_EACH_ITEM (struct rerun, rerun, &pair->reruns) {
+        if (!stands_for_pair(pair, rerun)) continue;
+        bool was_trusted = judge_tier(rerun) != TIER_COMMUNITY;
+        if (is_trusted ? was_trusted && text_equal(rerun->runner.owner, candidate->member.owner)
+                       : public_key_equal(&rerun->fact.lease.agent, &candidate->key))
+            return nothing("has already compared them, or its owner has");
+        strangers += !was_trusted && rerun->fact.leased_at > pair->fact.requested_at;
+    }
+    if (!is_trusted && strangers >= ANNOTATIONS_PER_REQUEST)
+        return nothing("could only annotate, as three have done");
+    return (struct demand){.want = WANT_ANNOTATION};
+}
+
+bool demand_pair_is_met(const struct pair_evidence *pair) {
+    size_t owners = 0;
+    FOR_EACH_ITEM (struct rerun, rerun, &pair->reruns)
+        owners += rerun->fact.answered_at && !judge_why_pair_is_doubted(pair, rerun);
+    return owners >= 2 && demand_request_answered(&pair->reruns, pair->fact.requested_at);
+}
+
+bool demand_request_answered(const struct buffer *reruns, uint64_t requested_at) {
+    FOR_EACH_ITEM (struct rerun, rerun, reruns)
+        if (rerun->fact.answered_at > requested_at && ran_the_kernel(&rerun->fact)) return true;
     return false;
 }
 
@@ -122,6 +184,7 @@ bool demand_needs_follow_up(const struct evidence *evidence, const struct verdic
 }
 
 bool demand_is_met(const struct evidence *evidence, const struct verdict *verdict) {
-    return demand_request_answered(evidence) && !demand_needs_follow_up(evidence, verdict) &&
+    return demand_request_answered(&evidence->reruns, evidence->run.requested_at) &&
+           !demand_needs_follow_up(evidence, verdict) &&
            (verdict->disputed || verdict->level == LEVEL_REPLICATED);
 }

@@ -28,8 +28,13 @@ struct demand {
 
 struct demand demand_for(const struct evidence *evidence, const struct verdict *verdict,
                          const struct candidate *candidate);
+/* A comparison moves no level, so it is at most WANT_ANNOTATION. */
+struct demand demand_for_pair(const struct pair_evidence *pair, const struct candidate *candidate);
+/* Whether two owners have compared them, so that the request can leave the queue. */
+bool demand_pair_is_met(const struct pair_evidence *pair);
+
 /* Whether the latest request has had a rerun that ran the kernel, to whatever end. */
-bool demand_request_answered(const struct evidence *evidence);
+bool demand_request_answered(const struct buffer *reruns, uint64_t requested_at);
 /* Whether the results so far call for more reruns, whether or not anybody is asking. */
 bool demand_needs_follow_up(const struct evidence *evidence, const struct verdict *verdict);
 /* Whether no further rerun would change anything, so that the request can leave the queue. */

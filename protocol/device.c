@@ -22,12 +22,22 @@ const struct field device_fields[] = {
     FIELDS_END,
 };
 
-bool hardware_same_class(const struct hardware *a, const struct hardware *b) {
-    /* Drivers and ECC reserve different amounts of one card's memory, but less than a tenth. */
+/* Drivers and ECC reserve different amounts of one card's memory, but less than a tenth. */
+static bool same_memory(const struct hardware *a, const struct hardware *b) {
     uint64_t larger = max_u64(a->memory_bytes, b->memory_bytes);
-    uint64_t smaller = min_u64(a->memory_bytes, b->memory_bytes);
+    return larger - min_u64(a->memory_bytes, b->memory_bytes) <= larger / 10;
+}
+
+bool hardware_same_class(const struct hardware *a, const struct hardware *b) {
     return text_equal(a->product, b->product) && a->sm_count == b->sm_count && a->mig == b->mig &&
-           larger - smaller <= larger / 10;
+           same_memory(a, b);
+}
+
+bool hardware_fits_name(const struct hardware *card, const struct hardware *named) {
+    /* strchr finds the final NUL too. */
+    return !card->mig && text_starts_with(card->product, named->product) &&
+           strchr(" -", card->product[strlen(named->product)]) &&
+           (!named->memory_bytes || same_memory(card, named));
 }
 
 struct digest device_pseudonym(const struct digest *scope, const uint8_t uuid[GPU_UUID_SIZE]) {

@@ -76,6 +76,11 @@ json_t *explain_level(const struct evidence *evidence, const struct verdict *ver
     if (evidence->run.retracted.entry)
         say(reasons, "The operator retracted it (entry %" PRIu64 "): %s",
             evidence->run.retracted.entry, evidence->run.retracted.reason);
+    else if (evidence->run.endorsed_at)
+        say(reasons, "The operator endorsed bundle %s as its implementation, for the operation %s.",
+            digest_short(&evidence->run.claim.bundle).text, evidence->run.operation_name);
+    else if (run_is_imported(&evidence->run))
+        say(reasons, "It is a claim from KernelIndex, with no endorsed bundle.");
     else if (evidence->bundle_counts)
         say(reasons, "Its bundle is admitted, for the accepted operation %s.",
             evidence->run.operation_name);
@@ -106,6 +111,14 @@ static bool explain_obstacle(const struct evidence *evidence, const struct verdi
     if (evidence->run.retracted.entry)
         say(missing, "It cannot rise: a retraction is final. A mended kernel or a corrected time "
                      "is a new run.");
+    else if (evidence->run.imported.obstacle)
+        say(missing, "It cannot rise, as %s.", obstacle_text(evidence->run.imported.obstacle));
+    else if (run_is_imported(&evidence->run) && !evidence->bundle_counts)
+        say(missing, "For reproducible: %s.",
+            evidence->has_bundle
+                ? "the operator's endorsement of a binding. Until then, reruns only annotate"
+                : "a bundle from `krerun capture --run`, bound with `krerun bind`, and endorsed by "
+                  "the operator");
     else if (!evidence->bundle_counts)
         say(missing, "For reproducible: its publisher must publish the bundle.");
     else if (verdict->disputed)
@@ -119,8 +132,8 @@ static bool explain_obstacle(const struct evidence *evidence, const struct verdi
             " counts. If another owner fails on the same seed, it is disputed.",
             verdict->blocking->fact.answered_at);
     else if (!evidence->run.claim.comparable)
-        say(missing, "It cannot rise: its time is not a median under " PROTOCOL_FAMILY
-                     ", so reruns check only its results.");
+        say(missing, "It cannot rise: %s, so reruns check only its results.",
+            judge_why_no_comparison(evidence));
     else if (verdict->needs_rerun_after)
         say(missing, "Before it can rise: a fresh rerun by an approved owner that reproduces it.");
     return json_array_size(missing) > 0;
@@ -146,7 +159,8 @@ json_t *explain_missing(const struct evidence *evidence, const struct verdict *v
             VOICE_RESULTS);
     char whose[96] = "";
     if (evidence->publisher_owner[0])
-        TEXT_FORMAT(whose, " The publisher's owner, '%s', does not count.",
+        TEXT_FORMAT(whose, " The %s's owner, '%s', does not count.",
+                    run_is_imported(&evidence->run) ? "binder" : "publisher",
                     evidence->publisher_owner);
     if (independent == 0)
         say(missing, "For replicated: reruns by two approved owners, each on its own %s.%s",

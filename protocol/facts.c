@@ -46,12 +46,45 @@ const struct field withdrawn_fields[] = {
 
 static const struct field run_fields[] = {
     FIELD(struct run_fact, claim, "claim", &record_field, .detail = claim_facts_fields),
-    FIELD(struct run_fact, operation_name, "operation", &name_field),
+    FIELD(struct run_fact, operation_name, "operation", &name_field, .optional = true),
     FIELD_LIST(struct run_fact, work, work_count, "work", &record_field, .detail = work_fields),
     FIELD(struct run_fact, claimed_at, "claimedAt", &integer_field),
     FIELD(struct run_fact, requested_at, "requestedAt", &integer_field),
     FIELD(struct run_fact, retracted, "retracted", &record_field, .detail = withdrawn_fields,
           .optional = true),
+    FIELD(struct run_fact, imported, "imported", &record_field, .detail = import_facts_fields,
+          .optional = true),
+    FIELD_LIST(struct run_fact, picks.items, picks.count, "picks", &integer_field,
+               .max = MAX_CASES - 1, .optional = true),
+    FIELD(struct run_fact, endorsed_at, "endorsedAt", &integer_field, .optional = true),
+    FIELDS_END,
+};
+
+static const struct field binding_fact_fields[] = {
+    FIELD(struct binding_fact, bundle, "bundle", &digest_field),
+    FIELD(struct binding_fact, operation, "operationDigest", &digest_field),
+    FIELD(struct binding_fact, binder, "binder", &hex_field),
+    FIELD(struct binding_fact, entry, "entry", &integer_field),
+    FIELD(struct binding_fact, endorsed_at, "endorsedAt", &integer_field, .optional = true),
+    FIELDS_END,
+};
+
+static const struct field pair_fields[] = {
+    FIELD(struct pair_fact, id, "id", &digest_field),
+    FIELD(struct pair_fact, first, "first", &digest_field),
+    FIELD(struct pair_fact, second, "second", &digest_field),
+    FIELD(struct pair_fact, requested_at, "requestedAt", &integer_field),
+    FIELDS_END,
+};
+
+static const struct field link_fields[] = {
+    {.key = "to", .type = &digest_field, .size = sizeof(struct digest)},
+    FIELDS_END,
+};
+
+static const struct field curve_key_fields[] = {
+    FIELD(struct curve_key_fact, key, "key", &hex_field),
+    FIELD(struct curve_key_fact, entry, "entry", &integer_field),
     FIELDS_END,
 };
 
@@ -90,6 +123,9 @@ static const struct field rerun_fields[] = {
                .optional = true),
     ANSWER(copy_before_ns, "copyBeforeNs", &integer_field),
     ANSWER(copy_after_ns, "copyAfterNs", &integer_field),
+    FIELD_LIST(struct rerun_fact, ratios, ratio_count, "ratios", &record_field,
+               .detail = ratio_fields, .optional = true),
+    ANSWER(rival_failed, "rivalFailed", &boolean_field),
     ANSWER(voided, "voided", &record_field, .detail = withdrawn_fields),
     FIELDS_END,
 };
@@ -143,6 +179,14 @@ const struct fact_table owner_table = {"owner", owner_fields, sizeof(struct owne
 const struct fact_table member_table = {"member", member_fields, sizeof(struct member_fact)};
 const struct fact_table run_table = {"run", run_fields, sizeof(struct run_fact)};
 const struct fact_table run_id_table = {"run", run_id_fields, sizeof(struct digest)};
+const struct fact_table listing_table = {"listing", imported_fields, sizeof(struct imported)};
+const struct fact_table index_id_table = {"index_id", link_fields, sizeof(struct digest)};
+const struct fact_table binding_table = {"binding", binding_fact_fields,
+                                         sizeof(struct binding_fact)};
+const struct fact_table pair_table = {"pair", pair_fields, sizeof(struct pair_fact)};
+const struct fact_table pair_link_table = {"pair_link", link_fields, sizeof(struct digest)};
+const struct fact_table curve_key_table = {"curve_key", curve_key_fields,
+                                           sizeof(struct curve_key_fact)};
 const struct fact_table rerun_table = {"rerun", rerun_fields, sizeof(struct rerun_fact)};
 const struct fact_table request_table = {"request", entry_fields, sizeof(struct entry_fact)};
 const struct fact_table note_table = {"note", note_fact_fields, sizeof(struct note_fact)};
@@ -154,9 +198,25 @@ struct digest fact_key_of(const struct public_key *key) {
     return digest;
 }
 
-struct digest fact_key_of_request(const struct digest *run, const struct public_key *requester) {
-    const struct digest parts[] = {*run, fact_key_of(requester)};
+struct digest fact_key_of_both(const struct digest *first, const struct digest *second) {
+    const struct digest parts[] = {*first, *second};
     return digest_of(parts, sizeof parts);
+}
+
+struct digest fact_key_of_request(const struct digest *topic, const struct public_key *requester) {
+    struct digest key = fact_key_of(requester);
+    return fact_key_of_both(topic, &key);
+}
+
+struct digest fact_topic(const struct digest *run, const struct digest *against) {
+    if (digest_is_zero(against)) return *run;
+    bool in_order = memcmp(run, against, sizeof *run) < 0;
+    const struct digest parts[] = {in_order ? *run : *against, in_order ? *against : *run};
+    return digest_derive("krerun pair v1", parts, sizeof parts);
+}
+
+bool run_is_imported(const struct run_fact *run) {
+    return !digest_is_zero(&run->imported.listing);
 }
 
 static bool damaged(const struct fact_storage *facts, const struct fact_table *table,
@@ -211,13 +271,22 @@ void facts_list_first(const struct fact_storage *facts, const struct fact_table 
     }
 }
 
+json_t *facts_get_json(const struct fact_storage *facts, const struct fact_table *table,
+                       const struct digest *key) {
+    buffer_scoped text = {0};
+    if (!facts->get(facts->context, table->name, key, &text)) return NULL;
+    struct error err;
+    json_t *fact = json_parse(text.data, text.size, &err);
+    if (!fact) damaged(facts, table, &err);
+    return fact;
+}
+
 json_t *facts_get_operation(const struct fact_storage *facts, const struct digest *digest,
                             struct operation *operation) {
-    buffer_scoped text = {0};
-    if (!facts->get(facts->context, operation_table.name, digest, &text)) return NULL;
     struct error err;
-    json_auto_t *definition = json_parse(text.data, text.size, &err);
-    if (definition && operation_read(definition, operation, &err)) return json_incref(definition);
+    json_auto_t *definition = facts_get_json(facts, &operation_table, digest);
+    if (!definition) return NULL;
+    if (operation_read(definition, operation, &err)) return json_incref(definition);
     damaged(facts, &operation_table, &err);
     return NULL;
 }
@@ -243,12 +312,20 @@ bool rerun_is_open(const struct rerun_fact *rerun) {
     return !rerun->answered_at && rerun->closure == CLOSURE_NONE;
 }
 
-bool facts_request_is_used(const struct fact_storage *facts, const struct run_fact *run) {
+static uint64_t requested_at(const struct fact_storage *facts, const struct digest *topic) {
+    struct pair_fact pair;
+    struct run_fact run;
+    if (facts_get(facts, &pair_table, topic, &pair)) return pair.requested_at;
+    facts_get(facts, &run_table, topic, &run);
+    return run.requested_at;
+}
+
+bool facts_request_is_used(const struct fact_storage *facts, const struct digest *topic) {
     buffer_scoped reruns = {0};
-    facts_list(facts, &rerun_table, &run->claim.run, &reruns);
+    uint64_t since = requested_at(facts, topic);
+    facts_list(facts, &rerun_table, topic, &reruns);
     FOR_EACH_ITEM (struct rerun_fact, rerun, &reruns)
-        if (max_u64(rerun->leased_at, rerun->answered_at) > run->requested_at &&
-            !rerun_is_open(rerun))
+        if (max_u64(rerun->leased_at, rerun->answered_at) > since && !rerun_is_open(rerun))
             return true;
-    return false;
+    return !since;
 }

@@ -3,7 +3,7 @@
 #ifndef KRERUN_PROTOCOL_FACTS_H
 #define KRERUN_PROTOCOL_FACTS_H
 
-#include "protocol/claim.h"
+#include "protocol/imported.h"
 #include "protocol/network.h"
 #include "protocol/note.h"
 #include "protocol/tables.h"
@@ -38,17 +38,22 @@ void facts_list(const struct fact_storage *facts, const struct fact_table *table
                 const struct digest *group, struct buffer *items);
 void facts_list_first(const struct fact_storage *facts, const struct fact_table *table,
                       const struct digest *group, size_t most, struct buffer *items);
+/* For a table whose fields borrow from JSON. NULL if there is no such fact. */
+json_t *facts_get_json(const struct fact_storage *facts, const struct fact_table *table,
+                       const struct digest *key);
 /* Returns the JSON that `operation` borrows from, or NULL if the operator has not accepted it. */
 json_t *facts_get_operation(const struct fact_storage *facts, const struct digest *digest,
                             struct operation *operation);
 
 struct digest fact_key_of(const struct public_key *key);
+struct digest fact_key_of_both(const struct digest *first, const struct digest *second);
 
 /* One fact each, under a NULL key. */
 extern const struct fact_table network_table; /* struct network */
 extern const struct fact_table tables_table;  /* struct tables */
 
-/* Of each statement that counts. By its id, grouped by its subject. */
+/* Of each statement that counts. By its id, grouped by its subject, or by its pair if it has one.
+ */
 struct entry_fact {
     uint64_t index;
 };
@@ -116,11 +121,47 @@ struct run_fact {
     uint64_t claimed_at;
     uint64_t requested_at; /* the entry of the latest request that did not just join one; or 0 */
     struct withdrawn retracted;
+    /* Zero for a native run. Its binding is the endorsed one, or else the latest. */
+    struct import_facts imported;
+    struct picks picks;   /* the cases whose geometric mean the claimed time is; none for all */
+    uint64_t endorsed_at; /* when that binding was first endorsed, or 0 */
 };
+bool run_is_imported(const struct run_fact *run);
 extern const struct fact_table run_table;
 extern const struct fact_table run_id_table; /* the same facts, read as a struct digest */
 
-/* A lease and its answer. By the lease's id, grouped by run. */
+extern const struct fact_table listing_table;  /* struct imported, by run; use facts_get_json */
+extern const struct fact_table index_id_table; /* struct digest, by the digest of the index's id */
+
+/* By fact_key_of_both, of the run and the bundle. Grouped by run. */
+struct binding_fact {
+    struct digest bundle, operation;
+    struct public_key binder;
+    uint64_t entry;
+    uint64_t endorsed_at; /* the first time, or 0 */
+};
+extern const struct fact_table binding_table;
+
+/* Two runs that somebody asked to compare, in the order of the first request. By its id. */
+struct pair_fact {
+    struct digest id, first, second;
+    uint64_t requested_at;
+};
+extern const struct fact_table pair_table;
+/* A pair's id as a struct digest, once in the group of each of its runs. */
+extern const struct fact_table pair_link_table;
+/* What a request or a lease is queued and grouped under: the run itself if `against` is zero, and
+ * otherwise the id of the pair, which is the same either way round. */
+struct digest fact_topic(const struct digest *run, const struct digest *against);
+
+/* A key that the operator gave the coordinator. By that key, and the latest also under NULL. */
+struct curve_key_fact {
+    struct public_key key;
+    uint64_t entry;
+};
+extern const struct fact_table curve_key_table;
+
+/* A lease and its answer. By the lease's id, grouped by topic. */
 struct rerun_fact {
     struct digest id, run;
     struct lease lease;
@@ -136,17 +177,20 @@ struct rerun_fact {
     uint64_t medians[MAX_CASES];
     size_t median_count;
     uint64_t copy_before_ns, copy_after_ns;
+    struct ratio ratios[MAX_CASES]; /* of a pair's lease, as is the next */
+    size_t ratio_count;
+    bool rival_failed;
     struct withdrawn voided;
 };
 extern const struct fact_table rerun_table;
 bool rerun_is_open(const struct rerun_fact *rerun);
 
-/* A key's latest request for a run, or 0 once it cancelled that. By fact_key_of_request. */
+/* A key's latest request for a topic, or 0 once it cancelled that. By fact_key_of_request. */
 extern const struct fact_table request_table; /* struct entry_fact */
-struct digest fact_key_of_request(const struct digest *run, const struct public_key *requester);
-/* Whether a lease of the run has ended since it was requested, so that a request can ask for more.
- */
-bool facts_request_is_used(const struct fact_storage *facts, const struct run_fact *run);
+struct digest fact_key_of_request(const struct digest *topic, const struct public_key *requester);
+/* Whether the topic is not yet requested, or a lease of it has ended since, so that a request can
+ * ask for more. */
+bool facts_request_is_used(const struct fact_storage *facts, const struct digest *topic);
 
 /* By the statement's id, grouped by run. */
 struct note_fact {

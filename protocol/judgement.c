@@ -10,13 +10,66 @@ static uint64_t floor_ns(const struct hardware_class *class, const struct work *
     return bytes / class->memory_gb_per_s;
 }
 
+static uint64_t class_floor(const struct run_fact *run, const struct hardware_class *class) {
+    uint64_t floors[MAX_CASES] = {0};
+    size_t count = run->picks.count ? run->picks.count : run->work_count;
+    for (size_t i = 0; i < count; i++)
+        floors[i] = floor_ns(class, &run->work[run->picks.count ? run->picks.items[i] : i]);
+    return count ? statistics_geomean(floors, count) : 0;
+}
+
+bool judge_fits_claim(const struct evidence *evidence, const struct hardware *hardware) {
+    const struct hardware *claimed = &evidence->run.claim.hardware;
+    return run_is_imported(&evidence->run) ? hardware_fits_name(hardware, claimed)
+                                           : hardware_same_class(claimed, hardware);
+}
+
 uint64_t judge_claim_floor(const struct evidence *evidence) {
     const struct run_fact *run = &evidence->run;
-    const struct hardware_class *class = tables_find_class(&evidence->tables, &run->claim.hardware);
-    if (!class) return 0;
-    uint64_t floors[MAX_CASES] = {0};
-    for (size_t i = 0; i < run->work_count; i++) floors[i] = floor_ns(class, &run->work[i]);
-    return statistics_geomean(floors, run->work_count);
+    const struct tables *tables = &evidence->tables;
+    if (!run_is_imported(run)) {
+        const struct hardware_class *class = tables_find_class(tables, &run->claim.hardware);
+        return class ? class_floor(run, class) : 0;
+    }
+    uint64_t lowest = UINT64_MAX;
+    for (size_t i = 0; i < tables->class_count; i++)
+        if (judge_fits_claim(evidence, &tables->classes[i].hardware))
+            lowest = min_u64(lowest, class_floor(run, &tables->classes[i]));
+    return lowest == UINT64_MAX ? 0 : lowest;
+}
+
+/* Otherwise a claim from the fastest card of a name would be disputed by the slowest. */
+static bool may_call_slower(const struct evidence *evidence, const struct hardware *hardware) {
+    const struct run_fact *run = &evidence->run;
+    const struct tables *tables = &evidence->tables;
+    if (!run_is_imported(run)) return true;
+    const struct hardware_class *class = tables_find_class(tables, hardware);
+    for (size_t i = 0; class && i < tables->source_count; i++)
+        if (text_equal(tables->sources[i].source, run->imported.source) &&
+            text_equal(tables->sources[i].product, run->claim.hardware.product) &&
+            text_equal(tables->sources[i].class, class->name))
+            return true;
+    return class && class_floor(run, class) <= judge_claim_floor(evidence);
+}
+
+const struct band *judge_band(const struct evidence *evidence) {
+    return run_is_imported(&evidence->run) ? &evidence->tables.imported_band
+                                           : &evidence->tables.native_band;
+}
+
+const char *judge_why_no_rerun(const struct evidence *evidence) {
+    const struct run_fact *run = &evidence->run;
+    if (run->retracted.entry) return "the run is retracted";
+    if (evidence->has_bundle) return NULL;
+    if (run->imported.obstacle) return obstacle_text(run->imported.obstacle);
+    return run_is_imported(run) ? "nobody has bound a bundle to it yet"
+                                : "its bundle is not admitted";
+}
+
+const char *judge_why_no_comparison(const struct evidence *evidence) {
+    const struct run_fact *run = &evidence->run;
+    if (run->claim.comparable) return NULL;
+    return method_text(run_is_imported(run) ? run->imported.method : METHOD_UNKNOWN);
 }
 
 static const char *why_inconclusive(const struct evidence *evidence,
@@ -33,8 +86,7 @@ static const char *why_inconclusive(const struct evidence *evidence,
     /* Sized by the rerun's own time too, or a far too low claim could hide behind ordinary noise.
      */
     uint64_t scale = max_u64(evidence->run.claim.ns, rerun->time.ns);
-    if (rerun->time.high_ns - rerun->time.low_ns >
-        band_width_ns(&evidence->tables.native_band, scale))
+    if (rerun->time.high_ns - rerun->time.low_ns > band_width_ns(judge_band(evidence), scale))
         return "the samples are too unsteady to place within the band";
     return NULL;
 }
@@ -42,14 +94,19 @@ static const char *why_inconclusive(const struct evidence *evidence,
 struct judgement judge_timing(const struct evidence *evidence, const struct rerun_fact *rerun) {
     const struct claim_facts *claim = &evidence->run.claim;
     if (rerun->correctness != CORRECTNESS_PASSED) return (struct judgement){TIMING_NONE, NULL};
-    if (!hardware_same_class(&claim->hardware, &rerun->device.hardware))
+    if (!judge_fits_claim(evidence, &rerun->device.hardware))
         return (struct judgement){TIMING_NOT_COMPARABLE, "it ran on another hardware class"};
     if (!claim->comparable)
-        return (struct judgement){TIMING_NOT_COMPARABLE, "the claim was timed by another protocol"};
+        return (struct judgement){TIMING_NOT_COMPARABLE, judge_why_no_comparison(evidence)};
     const char *doubt = why_inconclusive(evidence, rerun);
     if (doubt) return (struct judgement){TIMING_INCONCLUSIVE, doubt};
-    uint64_t width = band_width_ns(&evidence->tables.native_band, claim->ns);
-    if (rerun->time.ns > claim->ns + width) return (struct judgement){TIMING_SLOWER, NULL};
+    uint64_t width = band_width_ns(judge_band(evidence), claim->ns);
+    if (rerun->time.ns > claim->ns + width)
+        return may_call_slower(evidence, &rerun->device.hardware)
+                   ? (struct judgement){TIMING_SLOWER, NULL}
+                   : (struct judgement){
+                         TIMING_NOT_COMPARABLE,
+                         "it was slower, but the claim may be from a faster card of that name"};
     return (struct judgement){
         rerun->time.ns + width < claim->ns ? TIMING_FASTER : TIMING_CONSISTENT, NULL};
 }
@@ -79,22 +136,56 @@ enum tier judge_tier(const struct rerun *rerun) {
     return rerun->fact.leased_at > rerun->runner.approved_at ? rerun->runner.tier : TIER_COMMUNITY;
 }
 
-const char *judge_why_only_annotates(const struct evidence *evidence, const struct rerun *rerun,
-                                     struct horizon horizon) {
+const char *judge_why_bundle_annotates(const struct evidence *evidence,
+                                       const struct rerun_fact *rerun) {
+    const struct run_fact *run = &evidence->run;
+    if (!evidence->bundle_counts || !digest_equal(&rerun->lease.bundle, &run->claim.bundle))
+        return run_is_imported(run) ? "its binding is not the endorsed one"
+                                    : "its bundle is not for the run's work";
+    /* Or a binder could try bundles until one was lucky, and have that one endorsed. */
+    return rerun->leased_at < run->endorsed_at ? "it was leased before its binding was endorsed"
+                                               : NULL;
+}
+
+static const char *why_witness_is_doubted(const struct evidence *evidence,
+                                          const struct rerun *rerun, struct horizon horizon) {
     const struct rerun_fact *fact = &rerun->fact;
-    const struct member_fact *runner = &rerun->runner;
-    if (!fact->answered_at || fact->answered_at >= horizon.results ||
-        fact->leased_at <= horizon.leases_after)
-        return "the lease has no answer";
     if (evidence->run.retracted.entry) return "the run is retracted";
     if (fact->voided.entry && fact->voided.entry < horizon.revocations)
         return "the operator voided it";
     if (revoked_at(rerun) && revoked_at(rerun) < horizon.revocations) return "its key is revoked";
-    if (runner->tier == TIER_COMMUNITY) return "it is from a community key";
+    if (rerun->runner.tier == TIER_COMMUNITY) return "it is from a community key";
     if (judge_tier(rerun) == TIER_COMMUNITY) return "it was leased before its key was approved";
     if (fact->device.simulated && !evidence->sandbox) return "its device is simulated";
-    if (fact->correctness == CORRECTNESS_NOT_RUN) return "the host could not run it";
-    if (!hardware_same_class(&evidence->run.claim.hardware, &fact->device.hardware))
+    return fact->correctness == CORRECTNESS_NOT_RUN ? "the host could not run it" : NULL;
+}
+
+const char *judge_why_only_annotates(const struct evidence *evidence, const struct rerun *rerun,
+                                     struct horizon horizon) {
+    const struct rerun_fact *fact = &rerun->fact;
+    if (!fact->answered_at || fact->answered_at >= horizon.results ||
+        fact->leased_at <= horizon.leases_after)
+        return "the lease has no answer";
+    const char *why = why_witness_is_doubted(evidence, rerun, horizon);
+    if (!why) why = judge_why_bundle_annotates(evidence, fact);
+    if (why) return why;
+    if (!judge_fits_claim(evidence, &fact->device.hardware))
         return "it ran on another hardware class";
     return judge_timing(evidence, fact).why;
+}
+
+bool judge_is_of_current_pair(const struct pair_evidence *pair, const struct rerun_fact *rerun) {
+    return digest_equal(&rerun->lease.bundle, &pair->sides[0].run.claim.bundle) &&
+           digest_equal(&rerun->lease.against.bundle, &pair->sides[1].run.claim.bundle);
+}
+
+const char *judge_why_pair_is_doubted(const struct pair_evidence *pair, const struct rerun *rerun) {
+    for (size_t i = 0; i < ARRAY_LEN(pair->sides); i++) {
+        const char *why = why_witness_is_doubted(&pair->sides[i], rerun, WHOLE_LOG);
+        if (why) return why;
+    }
+    return pair->sides[0].bundle_counts && pair->sides[1].bundle_counts &&
+                   judge_is_of_current_pair(pair, &rerun->fact)
+               ? NULL
+               : "one of its bindings is not the endorsed one";
 }

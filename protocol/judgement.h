@@ -19,6 +19,13 @@ struct judgement {
     const char *why; /* for inconclusive and not comparable */
 };
 
+/* Whether a card is of the claimed class. An imported claim's name may fit several. */
+bool judge_fits_claim(const struct evidence *evidence, const struct hardware *hardware);
+const struct band *judge_band(const struct evidence *evidence);
+/* Each is NULL if the run can be. */
+const char *judge_why_no_rerun(const struct evidence *evidence);
+const char *judge_why_no_comparison(const struct evidence *evidence);
+
 struct judgement judge_timing(const struct evidence *evidence, const struct rerun_fact *rerun);
 /* KernelIndex's name for such a result. */
 const char *judge_finding(const struct evidence *evidence, const struct rerun_fact *rerun);
@@ -38,8 +45,16 @@ enum tier judge_tier(const struct rerun *rerun);
 const char *judge_why_only_annotates(const struct evidence *evidence, const struct rerun *rerun,
                                      struct horizon horizon);
 
-/* The least time in which the claimed class could do the run's work. 0 if its class is not listed.
- */
+/* Why the leased bundle does not count for the run, or NULL. */
+const char *judge_why_bundle_annotates(const struct evidence *evidence,
+                                       const struct rerun_fact *rerun);
+
+/* Whether a pair's lease was for the bundles that its runs have now. */
+bool judge_is_of_current_pair(const struct pair_evidence *pair, const struct rerun_fact *rerun);
+/* Why a pair's answered lease is no more than a stranger's word, or NULL. */
+const char *judge_why_pair_is_doubted(const struct pair_evidence *pair, const struct rerun *rerun);
+
+/* The least time in which any listed class that fits the claim could do the run's work; or 0. */
 uint64_t judge_claim_floor(const struct evidence *evidence);
 
 #endif

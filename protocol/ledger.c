@@ -1,14 +1,9 @@
 #include "protocol/ledger.h"
 
-#include <ctype.h>
 #include <inttypes.h>
-#include <string.h>
 
-#include "base/encoding.h"
 #include "protocol/ledger_rules.h"
 #include "protocol/plan.h"
-
-#define SHORTEST_PREFIX 4
 
 enum signer { SIGNER_ANYONE, SIGNER_OPERATOR, SIGNER_COORDINATOR };
 
@@ -24,10 +19,14 @@ static const struct rule {
     [STATEMENT_VOID] = {SIGNER_OPERATOR, rule_void},
     [STATEMENT_RETRACTION] = {SIGNER_OPERATOR, rule_retraction},
     [STATEMENT_TAKEDOWN] = {SIGNER_OPERATOR, rule_takedown},
+    [STATEMENT_ENDORSEMENT] = {SIGNER_OPERATOR, rule_endorsement},
+    [STATEMENT_CURVE_KEY] = {SIGNER_OPERATOR, rule_curve_key},
+    [STATEMENT_IMPORT] = {SIGNER_COORDINATOR, rule_import},
     [STATEMENT_ADMISSION] = {SIGNER_COORDINATOR, rule_admission},
     [STATEMENT_LEASE] = {SIGNER_COORDINATOR, rule_lease},
     [STATEMENT_LEASE_CLOSED] = {SIGNER_COORDINATOR, rule_lease_closed},
     [STATEMENT_CLAIM] = {SIGNER_ANYONE, rule_claim},
+    [STATEMENT_BINDING] = {SIGNER_ANYONE, rule_binding},
     [STATEMENT_REQUEST] = {SIGNER_ANYONE, rule_request},
     [STATEMENT_CANCELLATION] = {SIGNER_ANYONE, rule_cancellation},
     [STATEMENT_NOTE] = {SIGNER_ANYONE, rule_note},
@@ -65,6 +64,7 @@ bool ledger_apply(const struct fact_storage *facts, const struct statement *stat
                   uint64_t index, struct error *err) {
     struct network network;
     struct entry_fact first;
+    struct digest topic = statement->subject;
     if (index == 0) {
         if (!network_from_genesis(statement, &network, err)) return false;
         facts_put(facts, &network_table, NULL, NULL, &network);
@@ -74,18 +74,18 @@ bool ledger_apply(const struct fact_storage *facts, const struct statement *stat
     } else if (!facts_get(facts, &network_table, NULL, &network)) {
         return FAIL(err, ERR_FALSE, "Do not trust this log.", "the log has no first entry");
     } else if (!check_right(&network, statement, err) ||
-               !rules[statement->kind].apply(&(struct logged){facts, statement, index}, err)) {
+               !rules[statement->kind].apply(&(struct logged){facts, statement, index, &topic},
+                                             err)) {
         return false;
     }
-    facts_put(facts, &entry_table, &statement->id, &statement->subject,
-              &(struct entry_fact){index});
+    facts_put(facts, &entry_table, &statement->id, &topic, &(struct entry_fact){index});
     return true;
 }
 
 bool rule_need_run(const struct logged *entry, struct run_fact *run, struct error *err) {
     return facts_get(entry->facts, &run_table, &entry->statement->subject, run) ||
-           FAIL(err, ERR_NOT_FOUND, "Publish the run first.", "there is no run %s in this log",
-                digest_short(&entry->statement->subject).text);
+           FAIL(err, ERR_NOT_FOUND, "Publish the run first, or have the operator import it.",
+                "there is no run %s in this log", digest_short(&entry->statement->subject).text);
 }
 
 bool rule_need_standing_run(const struct logged *entry, struct run_fact *run, struct error *err) {
@@ -95,6 +95,13 @@ bool rule_need_standing_run(const struct logged *entry, struct run_fact *run, st
                  "That is final. A mended kernel or a corrected time is a new run.",
                  "entry %" PRIu64 " retracted the run: %s", run->retracted.entry,
                  run->retracted.reason));
+}
+
+bool rule_need_bundle(const struct logged *entry, const struct digest *bundle,
+                      struct admission *admission, struct error *err) {
+    return facts_get(entry->facts, &bundle_table, bundle, admission) ||
+           FAIL(err, ERR_NOT_FOUND, "Publish the bundle first.", "bundle %s is not admitted",
+                digest_short(bundle).text);
 }
 
 json_t *rule_need_operation(const struct fact_storage *facts, const struct digest *digest,
@@ -119,41 +126,4 @@ bool ledger_describe_bundle(const struct fact_storage *facts, const struct bundl
         return false;
     admission->buffer_bytes += operation.reference.buffer_bytes;
     return true;
-}
-
-bool run_name_parse(const char *name, struct label *prefix, struct error *err) {
-    TEXT_COPY(prefix->text,
-              name + (text_starts_with(name, DIGEST_PREFIX) ? strlen(DIGEST_PREFIX) : 0));
-    for (char *at = prefix->text; *at; at++) *at = (char)tolower((unsigned char)*at);
-    size_t length = strspn(prefix->text, "0123456789abcdef");
-    if (prefix->text[length] || length < SHORTEST_PREFIX || length > 2 * (size_t)DIGEST_SIZE)
-        return FAIL(
-            err, ERR_MALFORMED,
-            "Use the digest that `krerun publish` printed, or at least its first 4 hex digits.",
-            "'%.80s' does not name a run", name);
-    return true;
-}
-
-bool ledger_find_run(const struct fact_storage *facts, const char *name, struct digest *run,
-                     struct error *err) {
-    struct label prefix;
-    struct digest whole;
-    if (!run_name_parse(name, &prefix, err)) return false;
-    bool is_whole = hex_decode(prefix.text, strlen(prefix.text), whole.bytes, DIGEST_SIZE);
-    if (is_whole && facts_get(facts, &run_id_table, &whole, run)) return true;
-
-    buffer_scoped runs = {0};
-    if (!is_whole) facts_list(facts, &run_id_table, NULL, &runs);
-    size_t matches = 0;
-    FOR_EACH_ITEM (struct digest, candidate, &runs) {
-        if (!text_starts_with(digest_hex(candidate).text, prefix.text)) continue;
-        *run = *candidate;
-        matches++;
-    }
-    if (matches > 1)
-        return FAIL(err, ERR_MALFORMED, "Give more digits.", "%zu runs begin with %s", matches,
-                    prefix.text);
-    return matches == 1 || FAIL(err, ERR_NOT_FOUND,
-                                "Check the digest, and that the run was published to this network.",
-                                "there is no run %s in this log", prefix.text);
 }

@@ -12,9 +12,5 @@ bool ledger_apply(const struct fact_storage *facts, const struct statement *stat
 /* What the coordinator signs about a bundle, and what an auditor expects it to have signed. */
 bool ledger_describe_bundle(const struct fact_storage *facts, const struct bundle *bundle,
                             struct admission *admission, struct error *err);
-/* People name a run by its digest, or by at least 4 hex digits of it. Gives those digits. */
-bool run_name_parse(const char *name, struct label *prefix, struct error *err);
-bool ledger_find_run(const struct fact_storage *facts, const char *name, struct digest *run,
-                     struct error *err);
 
 #endif

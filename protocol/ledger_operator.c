@@ -1,4 +1,6 @@
 /* The rules for what the operator signs. */
+#include <inttypes.h>
+
 #include "protocol/ledger_rules.h"
 
 bool rule_tables(const struct logged *entry, struct error *err) {
@@ -119,5 +121,20 @@ bool rule_revocation(const struct logged *entry, struct error *err) {
         struct digest key = fact_key_of(&member->key);
         facts_put(entry->facts, &member_table, &key, &group, member);
     }
+    return true;
+}
+
+/* An agent only ever moves to a later key, so one that was replaced is revoked for good. */
+bool rule_curve_key(const struct logged *entry, struct error *err) {
+    struct enrolment named;
+    struct curve_key_fact fact;
+    if (!statement_read(entry->statement, STATEMENT_CURVE_KEY, enrolment_fields, &named, err))
+        return false;
+    struct digest key = fact_key_of(&named.curve_key);
+    if (facts_get(entry->facts, &curve_key_table, &key, &fact))
+        return FORBID(err, "entry %" PRIu64 " already named that key", fact.entry);
+    fact = (struct curve_key_fact){named.curve_key, entry->index};
+    facts_put(entry->facts, &curve_key_table, &key, NULL, &fact);
+    facts_put(entry->facts, &curve_key_table, NULL, NULL, &fact);
     return true;
 }

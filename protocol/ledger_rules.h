@@ -5,16 +5,29 @@
 
 #include "protocol/facts.h"
 
+#define FORBID(err, ...)                                                                           \
+    FAIL(err, ERR_FORBIDDEN, "The evidence policy does not count such a statement.", __VA_ARGS__)
+
 struct logged {
     const struct fact_storage *facts;
     const struct statement *statement;
     uint64_t index;
+    struct digest *topic; /* the subject, unless the rule finds that it is about a pair */
 };
 
 /* ledger_operator.c */
 bool rule_tables(const struct logged *entry, struct error *err);
 bool rule_approval(const struct logged *entry, struct error *err);
 bool rule_revocation(const struct logged *entry, struct error *err);
+bool rule_curve_key(const struct logged *entry, struct error *err);
+
+/* ledger_imports.c */
+bool rule_import(const struct logged *entry, struct error *err);
+bool rule_binding(const struct logged *entry, struct error *err);
+bool rule_endorsement(const struct logged *entry, struct error *err);
+/* Gives an imported run the operation, the cases and the rest of one of its bindings. */
+bool rule_take_binding(const struct fact_storage *facts, const struct digest *bundle,
+                       struct run_fact *run, struct error *err);
 
 /* ledger_operations.c */
 bool rule_operation(const struct logged *entry, struct error *err);
@@ -23,6 +36,8 @@ bool rule_check_reference(const struct logged *entry, const struct measurement *
                           struct error *err);
 
 /* ledger_runs.c */
+/* Works out the least that each of the run's cases costs. */
+bool rule_add_work(const struct operation *operation, struct run_fact *run, struct error *err);
 bool rule_admission(const struct logged *entry, struct error *err);
 bool rule_claim(const struct logged *entry, struct error *err);
 bool rule_lease(const struct logged *entry, struct error *err);
@@ -44,6 +59,11 @@ bool rule_takedown(const struct logged *entry, struct error *err);
 /* These get the run that is the statement's subject. The second refuses a retracted one. */
 bool rule_need_run(const struct logged *entry, struct run_fact *run, struct error *err);
 bool rule_need_standing_run(const struct logged *entry, struct run_fact *run, struct error *err);
+/* Checks that the subject's run and the other both stand, and have bundles that can take turns. */
+bool rule_need_rival(const struct logged *entry, const struct run_fact *run,
+                     const struct digest *against, struct run_fact *rival, struct error *err);
+bool rule_need_bundle(const struct logged *entry, const struct digest *bundle,
+                      struct admission *admission, struct error *err);
 /* Returns the JSON that `operation` borrows from. */
 json_t *rule_need_operation(const struct fact_storage *facts, const struct digest *digest,
                             struct operation *operation, struct error *err);

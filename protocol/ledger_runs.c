@@ -3,16 +3,6 @@
 
 #include "protocol/ledger_rules.h"
 
-#define FORBID(err, ...)                                                                           \
-    FAIL(err, ERR_FORBIDDEN, "The evidence policy does not count such a statement.", __VA_ARGS__)
-
-static bool need_bundle(const struct logged *entry, const struct digest *bundle,
-                        struct admission *admission, struct error *err) {
-    return facts_get(entry->facts, &bundle_table, bundle, admission) ||
-           FAIL(err, ERR_NOT_FOUND, "Publish the bundle first.", "bundle %s is not admitted",
-                digest_short(bundle).text);
-}
-
 static bool need_open_lease(const struct logged *entry, const struct digest *lease,
                             struct rerun_fact *rerun, struct error *err) {
     if (!facts_get(entry->facts, &rerun_table, lease, rerun))
@@ -35,16 +25,12 @@ bool rule_admission(const struct logged *entry, struct error *err) {
     return definition != NULL;
 }
 
-static bool add_work(const struct logged *entry, struct run_fact *run, struct error *err) {
-    struct operation operation;
-    json_auto_t *definition =
-        rule_need_operation(entry->facts, &run->claim.operation, &operation, err);
-    if (!definition) return false;
-    TEXT_COPY(run->operation_name, operation.name);
-    for (; run->work_count < run->claim.cases.count; run->work_count++) {
+bool rule_add_work(const struct operation *operation, struct run_fact *run, struct error *err) {
+    TEXT_COPY(run->operation_name, operation->name);
+    for (run->work_count = 0; run->work_count < run->claim.cases.count; run->work_count++) {
         const struct axes *axes = &run->claim.cases.items[run->work_count];
-        if (!operation_check_case(&operation, axes, err) ||
-            !operation_work(&operation, axes, &run->work[run->work_count], err))
+        if (!operation_check_case(operation, axes, err) ||
+            !operation_work(operation, axes, &run->work[run->work_count], err))
             return false;
     }
     return true;
@@ -67,7 +53,10 @@ bool rule_claim(const struct logged *entry, struct error *err) {
     if (!public_key_equal(&run.claim.publisher, &statement->signer))
         return FORBID(err, "only its publisher, key %s, may claim that run",
                       public_key_short(&run.claim.publisher).text);
-    if (!add_work(entry, &run, err)) return false;
+    struct operation operation;
+    json_auto_t *definition =
+        rule_need_operation(entry->facts, &run.claim.operation, &operation, err);
+    if (!definition || !rule_add_work(&operation, &run, err)) return false;
     run.claimed_at = entry->index;
     facts_put(entry->facts, &run_table, &statement->subject, NULL, &run);
     return true;
@@ -88,6 +77,21 @@ static bool seed_failed_before(const struct logged *entry, const struct digest *
     return false;
 }
 
+static bool check_paired_lease(const struct logged *entry, const struct run_fact *run,
+                               const struct lease *lease, struct error *err) {
+    struct run_fact rival;
+    struct pair_fact pair;
+    if (!rule_need_rival(entry, run, &lease->against.run, &rival, err)) return false;
+    if (!facts_get(entry->facts, &pair_table, entry->topic, &pair) ||
+        !digest_equal(&pair.first, &run->claim.run))
+        return FORBID(err, "nobody requested those two runs in that order");
+    if (!digest_equal(&lease->against.bundle, &rival.claim.bundle))
+        return FORBID(err, "the lease is not for the other run's own bundle");
+    if (lease->vouched && !facts_bundle_is_vouched(entry->facts, &lease->against.bundle))
+        return FORBID(err, "the lease calls both bundles vouched, and the other run's is not");
+    return digest_is_zero(&lease->replay_seed) || FORBID(err, "a pair's lease replays no seed");
+}
+
 bool rule_lease(const struct logged *entry, struct error *err) {
     struct rerun_fact rerun = {
         .id = entry->statement->id, .run = entry->statement->subject, .leased_at = entry->index};
@@ -95,7 +99,7 @@ bool rule_lease(const struct logged *entry, struct error *err) {
     struct admission admission;
     if (!statement_read(entry->statement, STATEMENT_LEASE, lease_fields, &rerun.lease, err) ||
         !rule_need_standing_run(entry, &run, err) ||
-        !need_bundle(entry, &rerun.lease.bundle, &admission, err))
+        !rule_need_bundle(entry, &rerun.lease.bundle, &admission, err))
         return false;
     if (!digest_equal(&rerun.lease.bundle, &run.claim.bundle))
         return FORBID(err, "the lease is not for the run's own bundle");
@@ -105,7 +109,12 @@ bool rule_lease(const struct logged *entry, struct error *err) {
     if (!digest_is_zero(&rerun.lease.replay_seed) &&
         !seed_failed_before(entry, &rerun.lease.replay_seed))
         return FORBID(err, "the lease replays a seed on which no approved key saw this run fail");
-    facts_put(entry->facts, &rerun_table, &rerun.id, &rerun.run, &rerun);
+    const struct against *against = &rerun.lease.against;
+    *entry->topic = fact_topic(&rerun.run, &against->run);
+    if ((!digest_is_zero(&against->run) || !digest_is_zero(&against->bundle)) &&
+        !check_paired_lease(entry, &run, &rerun.lease, err))
+        return false;
+    facts_put(entry->facts, &rerun_table, &rerun.id, entry->topic, &rerun);
     return true;
 }
 
@@ -131,6 +140,7 @@ static bool check_answers_lease(const struct statement *statement,
                       public_key_short(&rerun->lease.agent).text);
     if (!digest_equal(&statement->subject, &rerun->run) ||
         !digest_equal(&attestation->bundle, &rerun->lease.bundle) ||
+        !digest_equal(&attestation->measurement.rival.bundle, &rerun->lease.against.bundle) ||
         !digest_equal(&attestation->nonce, &rerun->lease.nonce))
         return FORBID(err, "the attestation's run, bundle or nonce is not that of its lease");
     struct digest seed = lease_seed(&rerun->lease, &attestation->salt);
@@ -139,16 +149,22 @@ static bool check_answers_lease(const struct statement *statement,
                   "the attestation's seed does not follow from the lease's nonce and its salt");
 }
 
-static void record_answer(struct rerun_fact *rerun, const struct measurement *measurement,
-                          uint64_t index) {
+static void record_answer(struct rerun_fact *rerun, const struct run_fact *run,
+                          const struct measurement *measurement, uint64_t index) {
     rerun->answered_at = index;
     rerun->correctness = measurement->correctness;
     rerun->failure = measurement->failure;
     rerun->seed = measurement->seed;
     rerun->reference = measurement->reference;
     rerun->device = measurement->device;
+    rerun->rival_failed = measurement->rival.failed;
     if (measurement->correctness != CORRECTNESS_PASSED) return;
-    rerun->time = measurement_aggregate(measurement);
+    rerun->time = imported_time_of(measurement, run->imported.method, &run->picks);
+    for (const struct case_result *result = measurement->cases;
+         measurement_has_rival(measurement) && rerun->ratio_count < measurement->case_count;
+         result++)
+        rerun->ratios[rerun->ratio_count++] =
+            ratio_of_samples(&result->samples, &result->rival_samples);
     for (; rerun->median_count < measurement->case_count; rerun->median_count++)
         rerun->medians[rerun->median_count] =
             measurement->cases[rerun->median_count].summary.median;
@@ -167,6 +183,9 @@ bool rule_attestation(const struct logged *entry, struct error *err) {
         !need_open_lease(entry, &attestation.lease, &rerun, err) ||
         !check_answers_lease(entry->statement, &attestation, &rerun, err) ||
         !rule_need_run(entry, &run, err) || !measurement_check(measurement, err) ||
+        /* Another binding may have taken the place of the leased one. */
+        (!digest_equal(&attestation.bundle, &run.claim.bundle) &&
+         !rule_take_binding(entry->facts, &attestation.bundle, &run, err)) ||
         !measurement_check_cases(measurement, &run.claim.cases, err))
         return false;
     /* An agent that could not get the bundle does not know its operation. */
@@ -174,7 +193,8 @@ bool rule_attestation(const struct logged *entry, struct error *err) {
         !digest_equal(&measurement->operation, &run.claim.operation))
         return FORBID(err, "the attestation checked another operation than the run's");
     if (!rule_check_reference(entry, measurement, err)) return false;
-    record_answer(&rerun, measurement, entry->index);
+    record_answer(&rerun, &run, measurement, entry->index);
+    *entry->topic = fact_topic(&rerun.run, &rerun.lease.against.run);
     facts_put(entry->facts, &rerun_table, &rerun.id, &rerun.run, &rerun);
     return true;
 }
@@ -184,12 +204,13 @@ bool rule_check(const struct logged *entry, struct error *err) {
     const struct measurement *measurement = &check.measurement;
     struct admission admission;
     if (!statement_read(entry->statement, STATEMENT_CHECK, check_fields, &check, err) ||
-        !need_bundle(entry, &entry->statement->subject, &admission, err) ||
+        !rule_need_bundle(entry, &entry->statement->subject, &admission, err) ||
         !measurement_check(measurement, err))
         return false;
     if (measurement->correctness != CORRECTNESS_NOT_RUN &&
         !digest_equal(&measurement->operation, &admission.operation))
         return FORBID(err, "the receipt checked another operation than the bundle's");
+    if (measurement_has_rival(measurement)) return FORBID(err, "a receipt is of one bundle alone");
     struct check_fact fact = {.entry = entry->index,
                               .signer = entry->statement->signer,
                               .hardware = measurement->device.hardware,
@@ -216,7 +237,7 @@ bool rule_vouch(const struct logged *entry, struct error *err) {
                     "only the operator or an approved key may vouch, and key %s is neither",
                     public_key_short(&statement->signer).text);
     if (!statement_read(statement, STATEMENT_VOUCH, NULL, NULL, err) ||
-        !need_bundle(entry, &statement->subject, &admission, err))
+        !rule_need_bundle(entry, &statement->subject, &admission, err))
         return false;
     facts_put(entry->facts, &vouch_table, &statement->id, &statement->subject,
               &(struct vouch_fact){statement->signer});

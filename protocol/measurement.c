@@ -90,6 +90,7 @@ static const struct field calibration_fields[] = {
 static const struct field case_fields[] = {
     FIELD(struct case_result, axes, "axes", &axes_field),
     FIELD(struct case_result, samples, "samplesNs", &samples_field),
+    FIELD(struct case_result, rival_samples, "rivalSamplesNs", &samples_field, .optional = true),
     FIELD(struct case_result, summary.median, "medianNs", &integer_field),
     FIELD(struct case_result, summary.mean, "meanNs", &integer_field),
     FIELD(struct case_result, summary.minimum, "minimumNs", &integer_field),
@@ -109,12 +110,21 @@ static const struct field case_fields[] = {
     FIELDS_END,
 };
 
+static const struct field rival_fields[] = {
+    FIELD(struct rival, bundle, "bundle", &digest_field),
+    FIELD(struct rival, failed, "failed", &boolean_field, .optional = true),
+    FIELD(struct rival, ratio, "ratio", &record_field, .detail = ratio_fields, .optional = true),
+    FIELDS_END,
+};
+
 const struct field measurement_fields[] = {
     FIELD_CONSTANT("protocol", PROTOCOL_FAMILY),
     FIELD(struct measurement, harness, "harnessVersion", &text_field),
     FIELD(struct measurement, operation, "operation", &digest_field),
     FIELD(struct measurement, reference, "reference", &record_field,
           .detail = reference_used_fields, .optional = true),
+    FIELD(struct measurement, rival, "rival", &record_field, .detail = rival_fields,
+          .optional = true),
     FIELD(struct measurement, seed, "seed", &hex_field),
     FIELD(struct measurement, device, "device", &record_field, .detail = device_fields),
     FIELD_LIST(struct measurement, isolation, isolation_count, "isolation", &name_field),
@@ -146,6 +156,40 @@ bool correctness_blames_kernel(enum correctness correctness) {
     return correctness == CORRECTNESS_WRONG || correctness == CORRECTNESS_FAULTED;
 }
 
+bool measurement_has_rival(const struct measurement *measurement) {
+    return !digest_is_zero(&measurement->rival.bundle);
+}
+
+static bool rival_samples_match(const struct measurement *measurement) {
+    for (size_t i = 0; i < measurement->case_count; i++)
+        if (measurement->cases[i].rival_samples.count !=
+            (measurement_has_rival(measurement) ? measurement->cases[i].samples.count : 0))
+            return false;
+    return true;
+}
+
+struct ratio measurement_ratio(const struct measurement *measurement) {
+    struct ratio ratios[MAX_CASES] = {{0}};
+    if (!measurement_has_rival(measurement) || measurement->correctness != CORRECTNESS_PASSED ||
+        !rival_samples_match(measurement))
+        return ratios[0];
+    for (size_t i = 0; i < measurement->case_count; i++)
+        ratios[i] =
+            ratio_of_samples(&measurement->cases[i].samples, &measurement->cases[i].rival_samples);
+    return ratio_over_cases(ratios, measurement->case_count);
+}
+
+static bool check_rival(const struct measurement *measurement, struct error *err) {
+    struct ratio expected = measurement_ratio(measurement);
+    if (!rival_samples_match(measurement))
+        return INCONSISTENT(err, "it does not have one sample of a rival for each of its own");
+    if (measurement->rival.failed &&
+        (measurement->correctness == CORRECTNESS_PASSED || !measurement_has_rival(measurement)))
+        return INCONSISTENT(err, "it blames a rival for no failure");
+    return memcmp(&expected, &measurement->rival.ratio, sizeof expected) == 0 ||
+           INCONSISTENT(err, "the ratio does not follow from the samples");
+}
+
 bool measurement_check(const struct measurement *measurement, struct error *err) {
     const char *verdict = correctness_names[measurement->correctness];
     if (measurement->correctness != failure_correctness(measurement->failure.reason))
@@ -171,10 +215,11 @@ bool measurement_check(const struct measurement *measurement, struct error *err)
             !(refused->zeros > 0 && refused->constant > 0 && refused->other_inputs > 0))
             return INCONSISTENT(err, "%s passed without its negative controls",
                                 axes_text(&result->axes).text);
-        total += result->samples.count;
+        total += result->samples.count + result->rival_samples.count;
     }
-    return total <= MAX_TOTAL_SAMPLES ||
-           INCONSISTENT(err, "it has more than %d samples", MAX_TOTAL_SAMPLES);
+    if (total > MAX_TOTAL_SAMPLES)
+        return INCONSISTENT(err, "it has more than %d samples", MAX_TOTAL_SAMPLES);
+    return check_rival(measurement, err);
 }
 
 bool measurement_check_cases(const struct measurement *measurement, const struct case_list *cases,

@@ -5,8 +5,8 @@
 
 #include "keys/key.h"
 #include "protocol/axes.h"
+#include "protocol/comparison.h"
 #include "protocol/device.h"
-#include "protocol/statistics.h"
 
 /* Names the rules of a rerun. Times are compared only within one family. */
 #define PROTOCOL_FAMILY "krerun_v1"
@@ -77,6 +77,7 @@ struct reference_used {
 struct case_result {
     struct axes axes;
     struct samples samples;
+    struct samples rival_samples; /* as many again if there is a rival, and otherwise none */
     struct summary summary;
     uint64_t placements; /* copies of the buffers that the samples took in turn */
     double max_error;    /* the largest absolute difference from the reference */
@@ -87,10 +88,19 @@ struct case_result {
     struct refusals refusals;    /* zero for a built-in operation */
 };
 
+/* A second bundle that took turns with the first, and was checked alike. */
+struct rival {
+    struct digest bundle;
+    bool failed; /* the measurement's failure came in its turn */
+    struct ratio
+        ratio; /* of the first's time to its own, over all cases; zero unless both passed */
+};
+
 struct measurement {
     char harness[32];
     struct digest operation, seed;
     struct reference_used reference; /* zero for a built-in operation */
+    struct rival rival;              /* zero unless two bundles were compared */
     struct device device;
     char isolation[4][16]; /* what confined the process that ran the bundle */
     size_t isolation_count;
@@ -116,6 +126,10 @@ bool measurement_check_cases(const struct measurement *measurement, const struct
 
 /* The smallest of the cases' refusals, for a defined operation. */
 double measurement_least_refusal(const struct measurement *measurement);
+
+bool measurement_has_rival(const struct measurement *measurement);
+/* What `rival.ratio` must be. */
+struct ratio measurement_ratio(const struct measurement *measurement);
 
 /* The geometric mean over the cases of each one's median, and of the ends of its interval. */
 struct aggregate {

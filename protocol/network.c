@@ -32,6 +32,25 @@ bool network_from_genesis(const struct statement *statement, struct network *net
            FAIL(err, ERR_FALSE, DISTRUST, "the first entry's subject is not its log key");
 }
 
+static bool check_replaced_key(const json_t *description, const struct network *network,
+                               struct transport *transport, struct error *err) {
+    SCOPED(statement_free) struct statement statement = {0};
+    struct enrolment named;
+    struct log_proof proof;
+    transport->key_entry = 0;
+    if (!json_object_get(description, "curveKey")) return true;
+    if (!statement_open(json_object_get(description, "curveKey"), &statement, err) ||
+        !statement_read(&statement, STATEMENT_CURVE_KEY, enrolment_fields, &named, err) ||
+        !log_proof_check(json_text_at(description, "curveKeyProof"), &network->genesis.log_key,
+                         &statement.entry, &proof, err))
+        return false;
+    transport->key_entry = proof.index;
+    return (public_key_equal(&statement.signer, &network->operator_key) &&
+            digest_equal(&statement.network, &network->id) &&
+            public_key_equal(&named.curve_key, &transport->curve_key)) ||
+           FAIL(err, ERR_FALSE, DISTRUST, "its CURVE key is not one that the operator logged");
+}
+
 static bool read_description(json_t *description, struct network *network,
                              struct transport *transport, struct error *err) {
     SCOPED(statement_free) struct statement genesis = {0};
@@ -44,6 +63,7 @@ static bool read_description(json_t *description, struct network *network,
         !statement_open(json_object_get(description, "transport"), &announcement, err) ||
         !statement_read(&announcement, STATEMENT_TRANSPORT, transport_fields, transport, err))
         return false;
+    if (!check_replaced_key(description, network, transport, err)) return false;
     if (proof.index != 0)
         return FAIL(err, ERR_FALSE, DISTRUST, "its genesis is not the log's first entry");
     return (public_key_equal(&announcement.signer, &network->genesis.coordinator) &&

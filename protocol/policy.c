@@ -122,7 +122,8 @@ struct verdict policy_evaluate(const struct evidence *evidence) {
     if (!evidence->bundle_counts || evidence->run.retracted.entry)
         return (struct verdict){.level = LEVEL_REPORTED};
     struct verdict verdict = tally(evidence, WHOLE_LOG);
-    verdict.implausible = evidence->run.claim.ns < judge_claim_floor(evidence);
+    verdict.implausible =
+        evidence->run.claim.ns && evidence->run.claim.ns < judge_claim_floor(evidence);
     if (!verdict.disputed) require_fresh_rerun(evidence, &verdict);
     if (verdict.disputed || verdict.implausible || verdict.needs_rerun_after)
         verdict.level = LEVEL_REPRODUCIBLE;
@@ -133,7 +134,8 @@ struct verdict policy_evaluate(const struct evidence *evidence) {
         if (before.level < verdict.level) verdict.level = before.level;
     }
     const struct voice *own = voice_find(&verdict.voices, evidence->publisher_owner);
-    verdict.self_verified = verdict.level == LEVEL_VERIFIED && own && own->tier == TIER_CONTROLLED;
+    verdict.self_verified = verdict.level == LEVEL_VERIFIED && own &&
+                            own->tier == TIER_CONTROLLED && !run_is_imported(&evidence->run);
     return verdict;
 }
 

@@ -43,6 +43,24 @@ const struct field admission_fields[] = {
 
 const struct field request_fields[] = {
     FIELD(struct request, nonce, "nonce", &hex_field),
+    FIELD(struct request, against, "against", &digest_field, .optional = true),
+    FIELDS_END,
+};
+
+const struct field binding_fields[] = {
+    FIELD(struct binding, bundle, "bundle", &digest_field),
+    FIELD(struct binding, source, "source", &digest_field),
+    FIELDS_END,
+};
+
+const struct field endorsement_fields[] = {
+    FIELD(struct endorsement, bundle, "bundle", &digest_field),
+    FIELDS_END,
+};
+
+static const struct field against_fields[] = {
+    FIELD(struct against, run, "run", &digest_field),
+    FIELD(struct against, bundle, "bundle", &digest_field),
     FIELDS_END,
 };
 
@@ -53,6 +71,8 @@ const struct field lease_fields[] = {
     FIELD(struct lease, replay_seed, "replaySeed", &hex_field, .optional = true),
     FIELD(struct lease, deadline, "deadline", &integer_field),
     FIELD(struct lease, vouched, "vouched", &boolean_field, .optional = true),
+    FIELD(struct lease, against, "against", &record_field, .detail = against_fields,
+          .optional = true),
     FIELDS_END,
 };
 

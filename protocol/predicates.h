@@ -55,15 +55,34 @@ extern const struct field admission_fields[];
  * first. */
 struct request {
     struct digest nonce;
+    struct digest against; /* the run to compare it with, or zero */
 };
 extern const struct field request_fields[];
+
+/* Somebody's word that a bundle was made from an imported run's source. */
+struct binding {
+    struct digest bundle, source;
+};
+extern const struct field binding_fields[];
+
+/* The operator's choice of the binding that counts. */
+struct endorsement {
+    struct digest bundle;
+};
+extern const struct field endorsement_fields[];
+
+/* The run whose bundle takes turns with a lease's own. */
+struct against {
+    struct digest run, bundle;
+};
 
 struct lease {
     struct public_key agent;
     struct digest bundle, nonce;
     struct digest replay_seed; /* zero, unless this repeats the inputs on which the kernel failed */
     uint64_t deadline;
-    bool vouched; /* a trusted key has vouched for the bundle */
+    bool vouched;           /* a trusted key has vouched for each bundle */
+    struct against against; /* zero for a rerun of one bundle */
 };
 extern const struct field lease_fields[];
 
@@ -96,9 +115,11 @@ struct transport {
     struct public_key curve_key;
     char host[256];
     uint64_t port;
+    uint64_t key_entry; /* not signed: the entry that proves the key, or 0 for the first key */
 };
 extern const struct field transport_fields[];
 
+/* Also the body of the statement by which the operator replaces the coordinator's own key. */
 struct enrolment {
     struct public_key curve_key;
 };

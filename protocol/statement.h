@@ -29,6 +29,10 @@ enum statement_kind {
     STATEMENT_CANCELLATION,
     STATEMENT_NOTE,
     STATEMENT_TAKEDOWN,
+    STATEMENT_IMPORT,
+    STATEMENT_BINDING,
+    STATEMENT_ENDORSEMENT,
+    STATEMENT_CURVE_KEY,
     /* These are signed but never logged, since no level depends on them. */
     STATEMENT_TRANSPORT,
     STATEMENT_ENROLMENT,

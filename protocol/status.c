@@ -1,6 +1,7 @@
 #include "protocol/status.h"
 
 #include "protocol/explanation.h"
+#include "protocol/pair_status.h"
 
 /* Anybody can log receipts for a bundle, so only the first few are shown. */
 #define SHOWN_CHECKS 16
@@ -16,38 +17,75 @@ static json_t *claim_json(const struct evidence *evidence) {
     json_t *claim = record_write(claim_facts_fields, &run->claim);
     json_object_del(claim, "run");
     json_object_del(claim, "title");
-    uint64_t width = band_width_ns(&evidence->tables.native_band, run->claim.ns);
+    uint64_t width = band_width_ns(judge_band(evidence), run->claim.ns);
+    const char *operation = run->operation_name[0] ? run->operation_name : run->imported.benchmark;
     json_object_update_new(
-        claim, json_pack("{s:s, s:o, s:{s:o, s:o}, s:s*}", "operation", run->operation_name,
-                         "entry", count(run->claimed_at), "band", "lowNs",
-                         count(run->claim.ns - min_u64(width, run->claim.ns)), "highNs",
-                         count(run->claim.ns + width), "publisherOwner",
-                         evidence->publisher_owner[0] ? evidence->publisher_owner : NULL));
-    json_object_set_new(claim, "vouched", json_boolean(evidence->bundle_is_vouched));
+        claim,
+        json_pack("{s:s, s:o*, s:s*, s:s*, s:b}", "operation", operation, "entry",
+                  run->claimed_at ? count(run->claimed_at) : NULL, "method",
+                  run->claim.comparable ? method_text(run->imported.method) : NULL,
+                  "publisherOwner", evidence->publisher_owner[0] ? evidence->publisher_owner : NULL,
+                  "vouched", evidence->bundle_is_vouched));
+    if (run->claim.ns)
+        json_object_set_new(claim, "band",
+                            json_pack("{s:o, s:o}", "lowNs",
+                                      count(run->claim.ns - min_u64(width, run->claim.ns)),
+                                      "highNs", count(run->claim.ns + width)));
     const struct hardware_class *class = tables_find_class(&evidence->tables, &run->claim.hardware);
-    if (class)
-        json_object_update_new(claim, json_pack("{s:s, s:o}", "hardwareClass", class->name,
-                                                "floorNs", count(judge_claim_floor(evidence))));
+    if (class) json_object_set_new(claim, "hardwareClass", json_string(class->name));
+    if (judge_claim_floor(evidence))
+        json_object_set_new(claim, "floorNs", count(judge_claim_floor(evidence)));
     return claim;
+}
+
+static json_t *imported_json(const struct fact_storage *facts, const struct run_fact *run) {
+    buffer_scoped bindings = {0};
+    json_t *list = json_array();
+    facts_list(facts, &binding_table, &run->claim.run, &bindings);
+    FOR_EACH_ITEM (struct binding_fact, binding, &bindings) {
+        json_t *item = record_write(binding_table.fields, binding);
+        json_object_set_new(
+            item, "endorsed",
+            json_boolean(run->endorsed_at && digest_equal(&binding->bundle, &run->claim.bundle)));
+        json_array_append_new(list, item);
+    }
+    const struct digest *source = &run->imported.source_code;
+    return json_pack("{s:o, s:o*, s:b, s:o}", "origin",
+                     record_write(origin_fields, &run->imported.origin), "sourceDigest",
+                     digest_is_zero(source) ? NULL : json_string(digest_text(source).text),
+                     "canBind", !run->imported.obstacle && !run->retracted.entry, "bindings", list);
+}
+
+json_t *status_of_lease(const struct rerun *rerun) {
+    const struct rerun_fact *fact = &rerun->fact;
+    json_t *object = json_pack(
+        "{s:s, s:o, s:s, s:s, s:s, s:s*, s:s}", "lease", digest_text(&fact->id).text, "leaseEntry",
+        count(fact->leased_at), "bundle", digest_text(&fact->lease.bundle).text, "agent",
+        public_key_text(&fact->lease.agent).text, "tier", tier_names[judge_tier(rerun)], "owner",
+        rerun->runner.owner[0] ? rerun->runner.owner : NULL, "state",
+        fact->answered_at ? "answered" : closure_names[fact->closure]);
+    if (!fact->answered_at) return object;
+    json_object_update_new(object,
+                           json_pack("{s:o, s:s, s:o, s:s}", "entry", count(fact->answered_at),
+                                     "correctness", correctness_names[fact->correctness], "device",
+                                     record_write(device_fields, &fact->device), "seed",
+                                     digest_hex(&fact->seed).text));
+    if (fact->voided.entry)
+        json_object_set_new(object, "voided", record_write(withdrawn_fields, &fact->voided));
+    if (!digest_is_zero(&fact->reference.definition))
+        json_object_set_new(object, "reference",
+                            record_write(reference_used_fields, &fact->reference));
+    if (fact->correctness != CORRECTNESS_PASSED)
+        json_object_set_new(object, "failure", record_write(failure_fields, &fact->failure));
+    return object;
 }
 
 static json_t *answer_json(const struct evidence *evidence, const struct rerun *rerun) {
     const struct rerun_fact *fact = &rerun->fact;
     const char *annotates = judge_why_only_annotates(evidence, rerun, WHOLE_LOG);
-    json_t *answer = json_pack(
-        "{s:o, s:s, s:s, s:b, s:s*, s:o, s:s}", "entry", count(fact->answered_at), "correctness",
-        correctness_names[fact->correctness], "type", judge_finding(evidence, fact), "counts",
-        !annotates, "onlyAnnotatesBecause", annotates, "device",
-        record_write(device_fields, &fact->device), "seed", digest_hex(&fact->seed).text);
-    if (fact->voided.entry)
-        json_object_set_new(answer, "voided", record_write(withdrawn_fields, &fact->voided));
-    if (!digest_is_zero(&fact->reference.definition))
-        json_object_set_new(answer, "reference",
-                            record_write(reference_used_fields, &fact->reference));
-    if (fact->correctness != CORRECTNESS_PASSED) {
-        json_object_set_new(answer, "failure", record_write(failure_fields, &fact->failure));
-        return answer;
-    }
+    json_t *answer = json_pack("{s:s, s:b, s:s*}", "type", judge_finding(evidence, fact), "counts",
+                               !annotates, "onlyAnnotatesBecause", annotates);
+    if (fact->correctness != CORRECTNESS_PASSED) return answer;
     struct judgement judgement = judge_timing(evidence, fact);
     json_t *medians = json_array();
     for (size_t i = 0; i < fact->median_count; i++)
@@ -60,13 +98,8 @@ static json_t *answer_json(const struct evidence *evidence, const struct rerun *
 }
 
 static json_t *rerun_json(const struct evidence *evidence, const struct rerun *rerun) {
-    const struct rerun_fact *fact = &rerun->fact;
-    json_t *object = json_pack(
-        "{s:s, s:o, s:s, s:s, s:s*, s:s}", "lease", digest_text(&fact->id).text, "leaseEntry",
-        count(fact->leased_at), "agent", public_key_text(&fact->lease.agent).text, "tier",
-        tier_names[judge_tier(rerun)], "owner", rerun->runner.owner[0] ? rerun->runner.owner : NULL,
-        "state", fact->answered_at ? "answered" : closure_names[fact->closure]);
-    if (fact->answered_at) json_object_update_new(object, answer_json(evidence, rerun));
+    json_t *object = status_of_lease(rerun);
+    if (rerun->fact.answered_at) json_object_update_new(object, answer_json(evidence, rerun));
     return object;
 }
 
@@ -112,6 +145,14 @@ json_t *status_of_run(const struct fact_storage *facts, const struct evidence *e
                   count(tree_size), "reasons", explain_level(evidence, verdict), "missing",
                   explain_missing(evidence, verdict), "unansweredTrustedLeases", count(unanswered),
                   "claim", claim_json(evidence), "reruns", reruns, "checks", checks));
+    const char *no_rerun = judge_why_no_rerun(evidence);
+    const char *no_comparison = judge_why_no_comparison(evidence);
+    json_object_update_new(
+        status,
+        json_pack("{s:b, s:s*, s:b, s:s*, s:o, s:o*}", "canRerun", !no_rerun, "cannotRerunBecause",
+                  no_rerun, "canCompare", !no_comparison, "cannotCompareBecause", no_comparison,
+                  "comparisons", status_of_pairs(facts, &evidence->run.claim.run), "imported",
+                  run_is_imported(&evidence->run) ? imported_json(facts, &evidence->run) : NULL));
     json_object_update_new(status, notes_json(facts, &evidence->run.claim.run));
     return status;
 }

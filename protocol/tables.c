@@ -15,12 +15,21 @@ static const struct field class_fields[] = {
     FIELDS_END,
 };
 
+static const struct field source_class_fields[] = {
+    FIELD(struct source_class, source, "source", &name_field),
+    FIELD(struct source_class, product, "product", &text_field),
+    FIELD(struct source_class, class, "class", &name_field),
+    FIELDS_END,
+};
+
 const struct field tables_fields[] = {
     FIELD(struct tables, native_band, "nativeBand", &record_field, .detail = band_fields),
     FIELD(struct tables, imported_band, "importedBand", &record_field, .detail = band_fields),
     FIELD(struct tables, drift_percent, "driftPercent", &integer_field, .max = 100),
     FIELD_LIST(struct tables, classes, class_count, "hardwareClasses", &record_field,
                .detail = class_fields),
+    FIELD_LIST(struct tables, sources, source_count, "sourceClasses", &record_field,
+               .detail = source_class_fields, .optional = true),
     FIELDS_END,
 };
 

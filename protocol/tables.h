@@ -6,6 +6,7 @@
 #include "protocol/device.h"
 
 #define MAX_HARDWARE_CLASSES 64
+#define MAX_SOURCE_CLASSES 64
 
 /* How far a rerun may lie from a claim, either way, and still confirm it. */
 struct band {
@@ -19,11 +20,18 @@ struct hardware_class {
     uint64_t memory_gb_per_s; /* the datasheet's peak */
 };
 
+/* The class that one of KernelIndex's sources means by a name that fits several. */
+struct source_class {
+    char source[NAME_SIZE], product[72], class[NAME_SIZE];
+};
+
 struct tables {
     struct band native_band, imported_band;
     uint64_t drift_percent; /* the most that calibration may change during a conclusive rerun */
     struct hardware_class classes[MAX_HARDWARE_CLASSES];
     size_t class_count;
+    struct source_class sources[MAX_SOURCE_CLASSES];
+    size_t source_count;
 };
 
 extern const struct field tables_fields[];

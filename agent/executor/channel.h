@@ -2,7 +2,8 @@
  * length and that many bytes.
  *
  *   executor:   a report of the device, or of why there is none
- *   supervisor: the seed, the bundle's manifest, then each blob; or it hangs up
+ *   supervisor: the seed, the bundle's manifest and each blob, the operation, a byte that says
+ *               whether a rival bundle follows, and that; or it hangs up
  *   executor:   a report as each case begins, then one with the measurement
  *
  * The device is reported before the executor has seen anything that a stranger wrote. */

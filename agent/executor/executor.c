@@ -101,8 +101,13 @@ static bool run_executor(const struct cli_call *call, struct error *err) {
 
     SCOPED(bundle_free) struct bundle *bundle = receive_bundle(err);
     SCOPED(known_operation_free) struct known_operation operation = {0};
-    if (!bundle || !receive_operation(bundle, &operation, err)) return false;
-    rerun_bundle(&gpu, bundle, &operation, announce_case, measurement);
+    uint8_t has_rival = 0;
+    if (!bundle || !receive_operation(bundle, &operation, err) ||
+        !read_exactly(&has_rival, sizeof has_rival))
+        return false;
+    SCOPED(bundle_free) struct bundle *rival = has_rival ? receive_bundle(err) : NULL;
+    if (has_rival && !rival) return false;
+    rerun_bundle(&gpu, bundle, rival, &operation, announce_case, measurement);
     /* Without the exit handlers of the driver, which a faulted context can hang. */
     _exit(send_report(REPORT_MEASUREMENT) ? 0 : 3);
 }

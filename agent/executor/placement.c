@@ -8,14 +8,18 @@ bool placement_open(struct placement *placement, struct program *program,
 }
 
 bool placements_open(struct placements *placements, struct program *program,
-                     const struct known_operation *operation, size_t case_index) {
+                     const struct known_operation *operation, size_t case_index,
+                     const struct placements *lender) {
     const struct plan *plan = &placements->items[0].workspace.plan;
     do {
-        if (!placement_open(&placements->items[placements->count++], program, operation,
-                            case_index))
-            return false;
+        struct placement *placement = &placements->items[placements->count];
+        if (lender)
+            workspace_borrow(&placement->workspace, &lender->items[placements->count].workspace);
+        placements->count++;
+        if (!placement_open(placement, program, operation, case_index)) return false;
     } while (placements->count <
-             device_placements(&program->gpu->device, plan_bytes(plan), plan->buffer_count));
+             min_u64(device_placements(&program->gpu->device, plan_bytes(plan), plan->buffer_count),
+                     lender ? lender->count : MAX_PLACEMENTS));
     return true;
 }
 

@@ -19,8 +19,10 @@ struct placements {
 /* Each fills a zeroed value, which needs closing whether or not this succeeds. */
 bool placement_open(struct placement *placement, struct program *program,
                     const struct known_operation *operation, size_t case_index);
+/* With a lender, each takes the inputs and outputs of one of its placements. */
 bool placements_open(struct placements *placements, struct program *program,
-                     const struct known_operation *operation, size_t case_index);
+                     const struct known_operation *operation, size_t case_index,
+                     const struct placements *lender);
 /* Leaves it zeroed. */
 void placement_close(struct placement *placement);
 void placements_close(struct placements *placements);

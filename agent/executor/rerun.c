@@ -13,12 +13,14 @@
 #define LONGEST_REST_NS 2000000
 /* The time, shared among the cases, for samples beyond the first MIN_SAMPLES of each. */
 #define EXTRA_SAMPLING_MS 1000
+#define EXTRA_COMPARING_MS 5000
 
 struct rerun {
     struct gpu *gpu;
     struct timer timer;
     const struct known_operation *operation;
-    const struct bundle *bundle;
+    const struct bundle *bundle, *rival;
+    struct program program, rival_program;
     /* A built-in operation has the first two, and a defined one the third. */
     struct bundle *control_bundle;
     struct program control;
@@ -27,6 +29,8 @@ struct rerun {
 };
 
 static void rerun_close(struct rerun *rerun) {
+    program_close(&rerun->rival_program);
+    program_close(&rerun->program);
     oracle_close(&rerun->oracle);
     program_close(&rerun->control);
     bundle_free(&rerun->control_bundle);
@@ -67,37 +71,90 @@ static bool judge_launch(struct rerun *rerun, const struct workspace *workspace,
     return inspect_regions(workspace, id) && oracle_judge(&rerun->oracle, workspace, id, max_error);
 }
 
-static bool sample_case(struct rerun *rerun, struct program *program, struct launch_id *id,
-                        struct case_result *result) {
-    bool is_defined = !rerun->operation->builtin;
-    SCOPED(placements_close) struct placements placements = {0};
-    if ((is_defined && !oracle_begin_case(&rerun->oracle, &result->axes)) ||
-        !placements_open(&placements, program, rerun->operation, id->case_number))
+static bool take_sample(struct rerun *rerun, const struct placement *placement,
+                        const struct launch_id *id, uint32_t *ns, struct samples *samples,
+                        double *max_error) {
+    if (!launch_once(rerun, placement, id, ns) ||
+        !judge_launch(rerun, &placement->workspace, id, max_error))
         return false;
-    const struct placement *placement;
+    if (id->launch >= WARMUP_LAUNCHES) samples->ns[samples->count++] = *ns;
+    return true;
+}
+
+/* These two leave `id` at the last launch, whose outputs are still there. */
+static bool sample_alone(struct rerun *rerun, const struct placements *placements,
+                         struct launch_id *id, struct case_result *result) {
     struct samples *samples = &result->samples;
-    size_t most = min_u64(MAX_SAMPLES, MAX_TOTAL_SAMPLES / program->bundle->case_count);
+    size_t most = min_u64(MAX_SAMPLES, MAX_TOTAL_SAMPLES / rerun->bundle->case_count);
     uint64_t patience_ends = 0;
+    result->placements = placements->count;
     for (uint32_t ns = 0;; id->launch++) {
-        placement = &placements.items[id->launch % placements.count];
-        if (!launch_once(rerun, placement, id, &ns) ||
-            !judge_launch(rerun, &placement->workspace, id, &result->max_error))
+        if (!take_sample(rerun, &placements->items[id->launch % placements->count], id, &ns,
+                         samples, &result->max_error))
             return false;
-        if (id->launch >= WARMUP_LAUNCHES) samples->ns[samples->count++] = ns;
         if (samples->count == MIN_SAMPLES)
-            patience_ends = clock_monotonic_ms() + EXTRA_SAMPLING_MS / program->bundle->case_count;
+            patience_ends = clock_monotonic_ms() + EXTRA_SAMPLING_MS / rerun->bundle->case_count;
         if (samples->count >= MIN_SAMPLES &&
             (samples->count >= most || statistics_steady(samples) ||
              clock_monotonic_ms() > patience_ends))
-            break;
+            return true;
     }
-    result->placements = placements.count;
-    result->summary = statistics_summarize(samples);
+}
+
+/* The rival has inputs of its own, so that it cannot take the other's answer from memory. */
+static bool take_rivals_sample(struct rerun *rerun, const struct placement *placement,
+                               struct launch_id id, uint32_t *ns, struct case_result *result) {
+    double max_error = 0;
+    id.seed = digest_derive("krerun rival v1", id.seed.bytes, DIGEST_SIZE);
+    rerun->measurement->rival.failed =
+        !take_sample(rerun, placement, &id, ns, &result->rival_samples, &max_error);
+    return !rerun->measurement->rival.failed;
+}
+
+/* Both use the same tensors and rest equally long. Who goes first follows ABBA BAAB and so on,
+ * which is balanced for every placement. The ratio never decides when to stop, so its interval
+ * holds. */
+static bool sample_in_turns(struct rerun *rerun, const struct placements *placements,
+                            struct launch_id *id, struct case_result *result) {
+    SCOPED(placements_close) struct placements rivals = {0};
+    rerun->measurement->rival.failed = !placements_open(
+        &rivals, &rerun->rival_program, rerun->operation, id->case_number, placements);
+    if (rerun->measurement->rival.failed) return false;
+    result->placements = rivals.count;
+    size_t most = min_u64(MAX_SAMPLES, MAX_TOTAL_SAMPLES / 2 / rerun->bundle->case_count);
+    uint64_t patience_ends = clock_monotonic_ms() + EXTRA_COMPARING_MS / rerun->bundle->case_count;
+    for (uint32_t ns = 0, rival_ns = 0;; id->launch++) {
+        size_t place = id->launch % rivals.count;
+        size_t count = result->samples.count + 1;
+        bool is_last =
+            count >= most || (count >= MIN_SAMPLES && clock_monotonic_ms() > patience_ends);
+        bool rival_is_first = is_last || __builtin_parity(id->launch);
+        ns = rival_ns = (uint32_t)max_u64(ns, rival_ns);
+        if ((rival_is_first &&
+             !take_rivals_sample(rerun, &rivals.items[place], *id, &rival_ns, result)) ||
+            !take_sample(rerun, &placements->items[place], id, &ns, &result->samples,
+                         &result->max_error) ||
+            (!rival_is_first &&
+             !take_rivals_sample(rerun, &rivals.items[place], *id, &rival_ns, result)))
+            return false;
+        if (is_last) return true;
+    }
+}
+
+static bool sample_case(struct rerun *rerun, struct launch_id *id, struct case_result *result) {
+    bool is_defined = !rerun->operation->builtin;
+    SCOPED(placements_close) struct placements placements = {0};
+    if ((is_defined && !oracle_begin_case(&rerun->oracle, &result->axes)) ||
+        !placements_open(&placements, &rerun->program, rerun->operation, id->case_number, NULL) ||
+        !(rerun->rival ? sample_in_turns : sample_alone)(rerun, &placements, id, result))
+        return false;
+    const struct placement *placement = &placements.items[id->launch % result->placements];
+    result->summary = statistics_summarize(&result->samples);
     result->sm_mhz = telemetry_clock_mhz(&rerun->gpu->telemetry, CLOCK_SM);
     result->memory_mhz = telemetry_clock_mhz(&rerun->gpu->telemetry, CLOCK_MEMORY);
     /* The driver wipes freed memory in the background, which slows a copy by a tenth. So the last
      * calibration comes while the last case still holds its buffers. */
-    bool is_last = id->case_number + 1 == program->bundle->case_count;
+    bool is_last = id->case_number + 1 == rerun->bundle->case_count;
     return inspect_witnesses(&placement->workspace, id, result) &&
            (!is_defined ||
             oracle_try_controls(&rerun->oracle, &placement->workspace, id, &result->refusals)) &&
@@ -107,14 +164,16 @@ static bool sample_case(struct rerun *rerun, struct program *program, struct lau
 static bool run_cases(struct rerun *rerun, void (*begin_case)(size_t index)) {
     const struct bundle *bundle = rerun->bundle;
     struct measurement *measurement = rerun->measurement;
-    SCOPED(program_close) struct program program = {0};
-    if (!program_open(&program, rerun->gpu, bundle)) return false;
+    if (!program_open(&rerun->program, rerun->gpu, bundle)) return false;
+    measurement->rival.failed =
+        rerun->rival && !program_open(&rerun->rival_program, rerun->gpu, rerun->rival);
+    if (measurement->rival.failed) return false;
     for (; measurement->case_count < bundle->case_count; measurement->case_count++) {
         struct launch_id id = {measurement->seed, (uint32_t)measurement->case_count, 0};
         struct case_result *result = &measurement->cases[id.case_number];
         result->axes = bundle->cases[id.case_number].axes;
         begin_case(id.case_number);
-        if (sample_case(rerun, &program, &id, result)) continue;
+        if (sample_case(rerun, &id, result)) continue;
         struct failure *failure = &rerun->gpu->failure;
         struct failure bare = *failure;
         if (correctness_blames_kernel(failure_correctness(bare.reason)))
@@ -133,12 +192,15 @@ static bool has_room(struct rerun *rerun) {
     const struct operation *operation = &rerun->operation->operation;
     struct error err;
     uint64_t buffer_bytes;
+    uint64_t rival_bytes = 0;
     size_t free_bytes;
     size_t total_bytes;
-    if (!bundle_check_plans(rerun->bundle, operation, &buffer_bytes, &err))
+    if (!bundle_check_plans(rerun->bundle, operation, &buffer_bytes, &err) ||
+        (rerun->rival && (!bundles_check_comparable(rerun->bundle, rerun->rival, &err) ||
+                          !bundle_check_plans(rerun->rival, operation, &rival_bytes, &err))))
         return GPU_FAIL(gpu, FAILURE_BAD_PLAN, "%s", err.message);
-    uint64_t needed =
-        device_memory_for(&gpu->device, buffer_bytes + operation->reference.buffer_bytes);
+    uint64_t needed = device_memory_for(&gpu->device, buffer_bytes + rival_bytes +
+                                                          operation->reference.buffer_bytes);
     return CUDA(gpu, cuMemGetInfo_v2, &free_bytes, &total_bytes) &&
            (needed <= free_bytes ||
             GPU_FAIL(gpu, FAILURE_OUT_OF_MEMORY,
@@ -177,15 +239,20 @@ static bool run_all(struct rerun *rerun, void (*begin_case)(size_t index)) {
     return measurement->control_caught && run_cases(rerun, begin_case) && catch_control(rerun, 1);
 }
 
-void rerun_bundle(struct gpu *gpu, const struct bundle *bundle,
+void rerun_bundle(struct gpu *gpu, const struct bundle *bundle, const struct bundle *rival,
                   const struct known_operation *operation, void (*begin_case)(size_t index),
                   struct measurement *measurement) {
     SCOPED(rerun_close)
-    struct rerun rerun = {
-        .gpu = gpu, .operation = operation, .bundle = bundle, .measurement = measurement};
+    struct rerun rerun = {.gpu = gpu,
+                          .operation = operation,
+                          .bundle = bundle,
+                          .rival = rival,
+                          .measurement = measurement};
     if (!run_all(&rerun, begin_case))
         gpu_fail(gpu, FAILURE_EXECUTOR, "the rerun stopped for no recorded reason");
     measurement->failure = gpu->failure;
     measurement->correctness = failure_correctness(gpu->failure.reason);
     if (gpu->failure.reason == FAILURE_CONTROL_MISSED) measurement->control_caught = false;
+    if (rival) measurement->rival.bundle = rival->digest;
+    measurement->rival.ratio = measurement_ratio(measurement);
 }

@@ -5,6 +5,11 @@
 #define POISON_BYTE 0xFF
 #define OTHER_POISON_BYTE 0xA5
 
+void workspace_borrow(struct workspace *workspace, const struct workspace *lender) {
+    for (; workspace->borrowed < lender->operation->operation.tensor_count; workspace->borrowed++)
+        workspace->addresses[workspace->borrowed] = lender->addresses[workspace->borrowed];
+}
+
 bool workspace_open(struct workspace *workspace, struct gpu *gpu,
                     const struct known_operation *operation, const struct bundle *bundle,
                     size_t case_index) {
@@ -15,7 +20,7 @@ bool workspace_open(struct workspace *workspace, struct gpu *gpu,
     struct error err;
     if (!plan_resolve(bundle, &operation->operation, case_index, plan, &err))
         return GPU_FAIL(gpu, FAILURE_BAD_PLAN, "%s", err.message);
-    for (size_t i = 0; i < plan->buffer_count; i++) {
+    for (size_t i = workspace->borrowed; i < plan->buffer_count; i++) {
         uint64_t start = 0;
         uint64_t bytes = plan->buffers[i].bytes;
         /* The harness reads whole quads, the last of which may pass the end of the guard. */
@@ -36,7 +41,7 @@ bool workspace_open(struct workspace *workspace, struct gpu *gpu,
 }
 
 void workspace_close(struct workspace *workspace) {
-    for (size_t i = 0; i < MAX_PLAN_BUFFERS && workspace->addresses[i]; i++)
+    for (size_t i = workspace->borrowed; i < MAX_PLAN_BUFFERS && workspace->addresses[i]; i++)
         workspace->gpu->cuda.cuMemFree_v2(workspace->addresses[i] - GUARD_BYTES);
     if (workspace->findings) workspace->gpu->cuda.cuMemFree_v2(workspace->findings);
     if (workspace->check_scratch) workspace->gpu->cuda.cuMemFree_v2(workspace->check_scratch);

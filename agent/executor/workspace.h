@@ -18,10 +18,13 @@ struct workspace {
     const struct bundle *bundle;
     struct plan plan;
     uint64_t addresses[MAX_PLAN_BUFFERS];
+    size_t borrowed; /* how many of those, from the first, are another workspace's */
     uint64_t check_scratch, check_scratch_bytes;
     uint64_t findings; /* room for a struct finding for each region of each buffer, and one more */
 };
 
+/* Makes a zeroed value use the lender's inputs and outputs, once it is opened for the same case. */
+void workspace_borrow(struct workspace *workspace, const struct workspace *lender);
 /* Fills a zeroed value, which needs workspace_close whether or not this succeeds. */
 bool workspace_open(struct workspace *workspace, struct gpu *gpu,
                     const struct known_operation *operation, const struct bundle *bundle,

@@ -6,6 +6,8 @@
 #include "base/console.h"
 #include "base/http.h"
 #include "client/operations.h"
+#include "client/remote.h"
+#include "protocol/imported.h"
 
 static const char *index_url(const struct cli_call *call) {
     return cli_value(call, "index") ? cli_value(call, "index") : DEFAULT_INDEX;
@@ -19,9 +21,37 @@ static bool fetch(const struct cli_call *call, const char *path, size_t limit,
     return FAIL_ADVISING(err, "Check --index. Offline, give --catalog and the source's file.");
 }
 
+/* ERR_NOT_FOUND if the coordinator has not imported it, or not with all of its manifests. */
+static bool ask_coordinator(const struct cli_call *call, struct catalog_run *run,
+                            struct error *err) {
+    SCOPED(remote_close) struct remote remote = {0};
+    struct digest id;
+    if (!remote_open(call, &remote, err) ||
+        !remote_find_run(remote.http, cli_value(call, "run"), &id, err))
+        return false;
+    json_auto_t *listing = remote_get_json(
+        remote.http, path_format(API_PREFIX "/imports/%s", digest_text(&id).text).text, err);
+    struct imported imported;
+    struct claim_facts claim = {0};
+    if (!listing || !record_read(listing, imported_fields, &imported, err) ||
+        !imported_read(&imported, &claim, &(struct import_facts){0}, err))
+        return false;
+    if (!digest_equal(&claim.run, &id))
+        return FAIL(err, ERR_FALSE, "Tell the coordinator's operator.",
+                    "the coordinator gave the manifests of another run");
+    if (!imported.claim.implementation || !imported.operation)
+        return FAIL(err, ERR_NOT_FOUND, NULL, "the coordinator lacks its manifests");
+    imported_to_catalog_run(&imported, &id, run);
+    return true;
+}
+
 static bool read_catalog(const struct cli_call *call, struct catalog_run *run, struct error *err) {
     const char *file = cli_value(call, "catalog");
     buffer_scoped catalog = {0};
+    if (!file && cli_value(call, "server")) {
+        if (ask_coordinator(call, run, err)) return true;
+        if (err->code != ERR_NOT_FOUND) return false;
+    }
     if (!file) print_progress("Fetching the catalog of %s.", index_url(call));
     if (file ? !file_read(file, CATALOG_LIMIT, &catalog, err)
              : !fetch(call, "/api/v1/exports/catalog.jsonl.zst", CATALOG_LIMIT, &catalog, err))
@@ -43,7 +73,7 @@ bool indexed_run_open(const struct cli_call *call, struct catalog_run *run,
              : !operation_obtain_by_digest(call, &run->operation_digest, known, err))
         return FAIL_WITHIN(err, "run %s is of %.80s", digest_short(&run->digest).text,
                            json_text_at(run->operation, "metadata.name"));
-    return catalog_run_cases(run, &known->operation, cases, err) ||
+    return catalog_run_cases(run, &known->operation, cases, &(struct picks){0}, err) ||
            FAIL_WITHIN(err, "run %s", digest_short(&run->digest).text);
 }
 

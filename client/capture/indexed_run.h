@@ -7,8 +7,6 @@
 #include "kernels/builtin.h"
 #include "protocol/catalog.h"
 
-#define DEFAULT_INDEX "https://kernelindex.com"
-
 /* Each reads the command's options. This fills zeroed values, which need freeing whatever the
  * result. */
 bool indexed_run_open(const struct cli_call *call, struct catalog_run *run,

@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -10,8 +11,11 @@ import time
 import unittest
 from pathlib import Path
 
+import jsonschema
+
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("KRERUN_BUILD", SOURCE / "build/test"))
+PUBLIC_DATA = SOURCE.parent / "shared/data/kernelindex"
 # Only an upper bound, which a passing test never comes near.
 PATIENCE = 120
 SANITIZER_EXIT = 99
@@ -33,6 +37,16 @@ class Case(unittest.TestCase):
             "ASAN_OPTIONS": f"exitcode={SANITIZER_EXIT}",
             "UBSAN_OPTIONS": f"exitcode={SANITIZER_EXIT}",
         }
+
+    def need_public_data(self):
+        if not PUBLIC_DATA.exists():
+            self.skipTest("the public test data ../shared/data is absent")
+
+    def validate_manifests(self, manifests):
+        self.need_public_data()
+        for manifest in manifests:
+            name = re.sub("(?<=.)([A-Z])", r"-\1", manifest["kind"]).lower()
+            jsonschema.validate(manifest, json.loads((PUBLIC_DATA / f"schemas/{name}.v1alpha1.schema.json").read_text()))
 
     def call(self, *command, code=0, env=None, **options):
         result = subprocess.run([str(word) for word in command], cwd=self.folder, env=self.env | (env or {}),

@@ -12,6 +12,7 @@ import threading
 import unittest
 
 from harness import BUILD, SOURCE, Case, NetworkCase
+from kernelindex import SOURCE_CODE, Catalog, Index
 
 sys.path.insert(0, str(SOURCE / "client/capture"))
 from krerun_capture import allocations  # noqa: E402
@@ -126,6 +127,16 @@ class OnANetwork(Capturing, NetworkCase):
         self.call("krerun", "request", run, "--wait")
         self.assertEqual(self.status(run)["level"], "verified")
 
+    def test_an_imported_run_is_captured_and_bound(self):
+        catalog, index = Catalog(), Index(self, [])
+        run = catalog.add_run()["id"]
+        self.call("krerun-coordinator", "import", "net", self.write("catalog.jsonl", catalog.text()))
+        index.files["/api/v1/implementations/some-kernel?include=source"] = {"sourceCode": {"content": SOURCE_CODE.decode()}}
+        bundle = self.json("krerun", "capture", "--run", run, "--index", index.url, "--yes")["folder"]
+        self.assertTrue(self.json("krerun", "bind", run, bundle)["new"])
+        self.call(*self.capture(entry="vectoradd"))
+        self.refused(1, "was made from the source", "krerun", "bind", run, "my_kernel.bundle")
+
     def test_nvidia_code_needs_the_publishers_word_and_the_operators_leave(self):
         self.assertIn("NVIDIA's libcublas, whose licence", self.call(*self.capture(library="libcublasLt")).stderr)
         publish, size = ["krerun", "publish", "my_kernel.bundle"], self.size()
@@ -148,7 +159,7 @@ class FromAnIndex(Capturing, Case):
         self.served = "{}"
         case = self
 
-        class Index(http.server.BaseHTTPRequestHandler):
+        class Source(http.server.BaseHTTPRequestHandler):
             def do_GET(self):
                 answers = {"/export": subprocess.run(["zstd", "-c", case.folder / "catalog.jsonl"], capture_output=True).stdout,
                            "/api/v1/implementations/some-kernel?include=source": json.dumps({"sourceCode": {"content": case.served}})}
@@ -161,7 +172,7 @@ class FromAnIndex(Capturing, Case):
             def log_message(self, *_):
                 pass
 
-        server = http.server.HTTPServer(("127.0.0.1", 0), Index)
+        server = http.server.HTTPServer(("127.0.0.1", 0), Source)
         threading.Thread(target=server.serve_forever).start()
         self.addCleanup(server.server_close)
         self.addCleanup(server.shutdown)

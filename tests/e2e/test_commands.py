@@ -5,33 +5,27 @@ import re
 import stat
 import subprocess
 
-import jsonschema
 from formats import digest
-from harness import BUILD, SOURCE, Case
+from harness import BUILD, PUBLIC_DATA, SOURCE, Case
 
-PUBLIC_DATA = SOURCE.parent / "shared/data/kernelindex"
 PROGRAMS = ["krerun", "krerun-agent", "krerun-coordinator"]
 
 
 class Commands(Case):
-    def need_public_data(self):
-        if not PUBLIC_DATA.exists():
-            self.skipTest("the public test data ../shared/data is absent")
-
     def help_texts(self):
         return {(program, command): self.call(program, command, "--help").stdout for program in PROGRAMS
                 for command in re.findall(r"^  ([a-z-]+) ", self.call(program, "--help").stdout, re.M)}
 
     def test_every_command_has_help_and_refuses_what_it_does_not_know(self):
         texts = self.help_texts()
-        self.assertEqual(len(texts), 29)
+        self.assertEqual(len(texts), 36)
         for (program, command), text in texts.items():
             self.assertEqual("--json" in text, command not in ["run", "serve"], command)
             self.refused(2, "unknown option --no-such", program, command, "--no-such", remedy="--help")
         self.refused(2, "unknown command 'audits'", "krerun", "audits")
         self.refused(2, "--log-key VKEY is required", "krerun", "audit", "log")
         self.refused(2, "no coordinator is named", "krerun", "status", remedy="KRERUN_SERVER")
-        self.refused(2, "not a coordinator's URL", "krerun", "status", "--server", "127.0.0.1:8470", remedy="http://")
+        self.refused(2, "not a server's URL", "krerun", "status", "--server", "127.0.0.1:8470", remedy="http://")
         self.refused(2, "has joined no network", "krerun-agent", "run", remedy="join")
         self.refused(2, "is not HOST:PORT", "krerun-coordinator", "serve", "net", "--http", "8470")
         self.refused(2, "--name", "krerun-coordinator", "init", "net", "--name", "two words")
@@ -79,9 +73,7 @@ class Commands(Case):
     def test_our_manifests_are_valid_for_kernelindex(self):
         self.need_public_data()
         operations = [json.loads(path.read_text())["manifest"] for path in SOURCE.glob("kernels/*/operation.json")]
-        for manifest in [*self.claim().values(), *operations]:
-            name = re.sub("(?<=.)([A-Z])", r"-\1", manifest["kind"]).lower()
-            jsonschema.validate(manifest, json.loads((PUBLIC_DATA / f"schemas/{name}.v1alpha1.schema.json").read_text()))
+        self.validate_manifests([*self.claim().values(), *operations])
 
     def test_an_unreadable_manifest(self):
         text = json.dumps(self.claim(), indent=2)

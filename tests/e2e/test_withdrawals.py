@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shutil
 import sqlite3
 import time
 
@@ -88,6 +89,29 @@ class Operator(NetworkCase):
         self.assertEqual(self.status(run)["queue"]["agentsNotMatching"],
                          {"has a revoked key": 1, "belongs to an owner that has given its one voice": 1})
         self.assertEqual(self.audit()["runs"][0]["level"], "verified")
+
+    def test_agents_follow_the_coordinators_new_curve_key_and_never_go_back(self):
+        run = self.publish()
+        self.join("ours", "operator")
+        self.join("away")
+        agent = self.agent("ours")
+        self.until(lambda: self.status(run)["queue"]["agentsOnline"])
+        shutil.copytree(self.folder / "net", self.folder / "stolen")
+        self.refused(2, "or else --curve", "krerun-coordinator", "rotate", "net", remedy="--help")
+        for _ in range(2):
+            entry = self.json("krerun-coordinator", "rotate", "net", "--curve")["entry"]
+            self.until(lambda: json.loads(self.read("ours/network.json")).get("serverCurveKeyEntry") == entry)
+        self.assertEqual(len(list((self.folder / "net").glob("curve*.key"))), 1)
+        self.call("krerun", "request", run, "--until", "verified")
+        self.stop(agent)
+        self.stop(self.server)
+        self.serve()
+        self.assertEqual(len(self.rerun(run, "away")["reruns"]), 2)
+        self.assertEqual(self.audit()["statements"]["curve-key"], 2)
+
+        self.stop(self.server)
+        self.serve(folder="stolen")
+        self.refused(3, "wrong server key: .* has the CURVE key", "krerun-agent", "run", "--state", "ours")
 
 
 class Requests(NetworkCase):

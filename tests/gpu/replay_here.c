@@ -24,7 +24,7 @@ bool replay_here(const char *folder) {
     measurement = (struct measurement){.seed = digest_random()};
     if (bundle && operation_by_name(bundle->operation_name, &known, &err) &&
         cuda_load(&gpu.cuda, &err) && gpu_identify(&gpu, 0, &err)) {
-        rerun_bundle(&gpu, bundle, &known, begin_case, &measurement);
+        rerun_bundle(&gpu, bundle, NULL, &known, begin_case, &measurement);
         if (measurement.correctness == CORRECTNESS_PASSED) return true;
     }
     fprintf(stderr, "%s\n", gpu.failure.reason ? gpu.failure.message : err.message);

@@ -5,6 +5,7 @@
 #include "kernels/builtin.h"
 #include "protocol/facts_memory.h"
 #include "protocol/ledger.h"
+#include "protocol/manifest.h"
 
 static const struct hardware h100 = {"NVIDIA H100 80GB HBM3", 132, 85000000000, false};
 
@@ -22,6 +23,14 @@ struct device scenario_device(char actor) {
                            .gpu = digest_of(actor == 's' ? "a" : &actor, 1)};
 }
 
+struct candidate scenario_candidate(struct scenario *scenario, char actor) {
+    struct candidate candidate = {.key = *scenario_key(scenario, actor),
+                                  .device = scenario_device(actor)};
+    struct digest key = fact_key_of(&candidate.key);
+    facts_get(&scenario->facts, &member_table, &key, &candidate.member);
+    return candidate;
+}
+
 bool scenario_try(struct scenario *scenario, char actor, struct draft draft, struct error *err) {
     SCOPED(statement_free) struct statement statement = {0};
     if (digest_is_zero(&draft.network) && draft.kind != STATEMENT_CHECK)
@@ -37,6 +46,11 @@ bool scenario_try(struct scenario *scenario, char actor, struct draft draft, str
 void scenario_log(struct scenario *scenario, char actor, struct draft draft) {
     struct error err;
     require(scenario_try(scenario, actor, draft, &err), &err);
+}
+
+void scenario_refuse(struct scenario *scenario, char actor, struct draft draft, const char *cause) {
+    struct error err;
+    require_refusal(cause, scenario_try(scenario, actor, draft, &err), &err, cause);
 }
 
 static void approve(struct scenario *scenario, const char *owner, const char *runners,
@@ -75,6 +89,88 @@ static void pass(const struct scenario *scenario, char actor, struct measurement
     set_time(measurement, CLAIMED_NS, 0);
 }
 
+void scenario_admit(struct scenario *scenario) {
+    struct case_list cases = {{{{{"size", 16384}}, 1}}, 1};
+    struct admission admission = {scenario->operation, case_list_digest(&cases)};
+    scenario->bundle = digest_random();
+    scenario_log(scenario, 'K',
+                 (struct draft){.kind = STATEMENT_ADMISSION,
+                                .subject = scenario->bundle,
+                                .fields = admission_fields,
+                                .body = &admission});
+}
+
+static void bind(struct scenario *scenario, char actor) {
+    scenario_admit(scenario);
+    scenario_log(
+        scenario, actor,
+        (struct draft){.kind = STATEMENT_BINDING,
+                       .subject = scenario->run,
+                       .fields = binding_fields,
+                       .body = &(struct binding){scenario->bundle, scenario->source_code}});
+}
+
+static void endorse(struct scenario *scenario) {
+    scenario_log(scenario, 'O',
+                 (struct draft){.kind = STATEMENT_ENDORSEMENT,
+                                .subject = scenario->run,
+                                .fields = endorsement_fields,
+                                .body = &(struct endorsement){scenario->bundle}});
+}
+
+/* Adds a manifest to `manifests`, and returns its digest. */
+static struct digest add_manifest(json_t *manifests, const char *member, const char *kind,
+                                  json_t *spec) {
+    struct error err;
+    struct digest digest;
+    json_t *manifest = manifest_new(kind, "gpumode-vectoradd-v2", "test", spec);
+    require(manifest_digest(manifest, NULL, &digest, &err), &err);
+    json_object_set_new(manifests, member, manifest);
+    return digest;
+}
+
+static void import(struct scenario *scenario, const struct known_operation *known,
+                   struct scenario_options options) {
+    json_t *all = scenario->manifests = parse_quoted("{'origin': {'source': {'name': 'test'}}}");
+    scenario->source_code = digest_random();
+    struct digest operation =
+        add_manifest(all, "operation", "OperationSpec",
+                     json_deep_copy(json_at(known->operation.manifest, "spec")));
+    const struct digest parts[] = {
+        add_manifest(all, "workload", "WorkloadCase",
+                     json_pack("{s:s, s:{s:i, s:i}}", "operationSpecDigest",
+                               digest_text(&operation).text, "axes", "size", 16384, "seed", 7)),
+        add_manifest(all, "implementation", "ImplementationRevision",
+                     json_pack("{s:{s:s}}", "source", "contentDigest",
+                               digest_text(&scenario->source_code).text)),
+        add_manifest(all, "protocol", "BenchmarkProtocol",
+                     json_pack("{s:{s:s}}", "comparability", "family",
+                               options.family ? options.family : "gpumode_kernelbot")),
+        add_manifest(all, "environment", "ExecutionEnvironment",
+                     json_pack("{s:{s:s, s:s}}", "hardware", "vendor", "nvidia", "product",
+                               options.product ? options.product : "NVIDIA H100"))};
+    scenario->run = add_manifest(
+        all, "run", "BenchmarkRun",
+        json_pack("{s:s, s:s, s:s, s:s, s:s, s:{s:s}, s:{s:s, s:{s:I}}}", "workloadDigest",
+                  digest_text(&parts[0]).text, "implementationDigest", digest_text(&parts[1]).text,
+                  "protocolDigest", digest_text(&parts[2]).text, "environmentDigest",
+                  digest_text(&parts[3]).text, "status", "passed", "sourceNative", "source",
+                  options.source, "timing", "primaryStatistic", "mean", "latencyNs", "mean",
+                  (json_int_t)(options.claimed_ns ? options.claimed_ns : CLAIMED_NS)));
+    struct imported imported;
+    struct error err;
+    require(record_read(all, imported_fields, &imported, &err), &err);
+    scenario_log(scenario, 'K',
+                 (struct draft){.kind = STATEMENT_IMPORT,
+                                .subject = scenario->run,
+                                .fields = imported_fields,
+                                .body = &imported});
+    if (options.bundle_withheld) return;
+    bind(scenario, 'P');
+    scenario->first_bundle = scenario->bundle;
+    if (!options.unendorsed) endorse(scenario);
+}
+
 static void publish(struct scenario *scenario, const struct known_operation *known,
                     struct scenario_options options) {
     struct error err;
@@ -83,7 +179,7 @@ static void publish(struct scenario *scenario, const struct known_operation *kno
     if (options.claimed_ns) set_time(&measurement, options.claimed_ns, 0);
     SCOPED(bundle_free) struct bundle *bundle = operation_control(known, &err);
     bundle->cases[0].axes = measurement.cases[0].axes;
-    scenario->bundle = bundle->digest;
+    scenario->bundle = bundle->digest = digest_random();
     scenario->manifests = claim_from_measurement(&measurement, "test", &scenario->network, 0);
     if (options.other_protocol)
         json_object_set_new(json_at(scenario->manifests, "protocol.spec.comparability"), "family",
@@ -108,6 +204,14 @@ static void publish(struct scenario *scenario, const struct known_operation *kno
                                     .subject = bundle->digest,
                                     .fields = admission_fields,
                                     .body = &admission});
+}
+
+void scenario_add_run(struct scenario *scenario, struct scenario_options options) {
+    struct error err;
+    SCOPED(known_operation_free) struct known_operation known = {0};
+    require(operation_by_name("vectoradd", &known, &err), &err);
+    json_decref(scenario->manifests);
+    (options.source ? import : publish)(scenario, &known, options);
 }
 
 void scenario_open(struct scenario *scenario, struct scenario_options options) {
@@ -146,7 +250,7 @@ void scenario_open(struct scenario *scenario, struct scenario_options options) {
     approve(scenario, "b", "b", false);
     approve(scenario, "d", "d", false);
     approve(scenario, "s", "s", false);
-    publish(scenario, &known, options);
+    scenario_add_run(scenario, options);
 }
 
 void scenario_close(struct scenario *scenario) {
@@ -159,7 +263,8 @@ void scenario_lease(struct scenario *scenario, char actor, const struct digest *
                     struct attestation *attestation) {
     struct lease lease = {.agent = *scenario_key(scenario, actor),
                           .bundle = scenario->bundle,
-                          .nonce = digest_random()};
+                          .nonce = digest_random(),
+                          .against = scenario->against};
     if (replay_seed) lease.replay_seed = *replay_seed;
     scenario_log(scenario, 'K',
                  (struct draft){.kind = STATEMENT_LEASE,
@@ -192,6 +297,10 @@ static void shape_result(const char *outcome, struct measurement *measurement) {
         {"drift", CLAIMED_NS},
         {"other", CLAIMED_NS},
         {"sim", CLAIMED_NS},
+        {"oknvl", CLAIMED_NS},
+        {"okmig", CLAIMED_NS},
+        {"pcie", 900000},
+        {"nvl", 700000},
         {"fast", 470000},
         {"floor", 460000},
         {"slow", 700000},
@@ -208,6 +317,11 @@ static void shape_result(const char *outcome, struct measurement *measurement) {
         if (text_equal(outcome, "drift"))
             measurement->after.copy_ns += measurement->after.copy_ns / 10 + 1;
         if (text_starts_with(outcome, "other")) measurement->device.hardware.sm_count = 114;
+        if (text_ends_with(outcome, "pcie"))
+            measurement->device.hardware = (struct hardware){"NVIDIA H100 PCIe", 114, 85000000000};
+        if (text_ends_with(outcome, "nvl"))
+            measurement->device.hardware = (struct hardware){"NVIDIA H100 NVL", 132, 100000000000};
+        measurement->device.hardware.mig = text_ends_with(outcome, "mig");
         measurement->device.simulated = text_equal(outcome, "sim");
         measurement->correctness = failure_correctness(outcomes[i].reason);
         measurement->case_count = outcomes[i].ns != 0;
@@ -241,6 +355,11 @@ static void play(struct scenario *scenario, char actor, const char *outcome) {
         approve(scenario, name, name, false);
     } else if (text_equal(outcome, "void")) {
         void_latest(scenario, actor);
+    } else if (text_equal(outcome, "bind")) {
+        bind(scenario, actor);
+    } else if (text_equal(outcome, "endorse") || text_equal(outcome, "restore")) {
+        if (text_equal(outcome, "restore")) scenario->bundle = scenario->first_bundle;
+        endorse(scenario);
     } else if (text_equal(outcome, "retract")) {
         scenario_log(scenario, 'O', scenario_withdrawal(STATEMENT_RETRACTION, &scenario->run));
     } else if (text_equal(outcome, "request") || text_equal(outcome, "cancel")) {

@@ -23,13 +23,15 @@ static void a_real_run_gives_its_operation_and_cases(void **state) {
         SCOPED(catalog_run_free) struct catalog_run run = {0};
         SCOPED(known_operation_free) struct known_operation known = {0};
         struct case_list cases;
+        struct picks picks;
         require(catalog_find_run(&catalog, rows[i].run, &run, &err), &err);
         assert_string_equal(catalog_builtin_name(&run), rows[i].operation);
         require(operation_by_name(rows[i].operation, &known, &err) &&
-                    catalog_run_cases(&run, &known.operation, &cases, &err),
+                    catalog_run_cases(&run, &known.operation, &cases, &picks, &err),
                 &err);
         assert_int_equal(cases.count, rows[i].case_count);
         assert_string_equal(axes_text(&cases.items[cases.count - 1]).text, rows[i].last_case);
+        assert_int_equal(picks.items[picks.count - 1], cases.count - 1);
         assert_false(digest_is_zero(&run.source));
     }
     SCOPED(catalog_run_free) struct catalog_run of_nvfp4 = {0};

@@ -5,10 +5,7 @@ static struct demand demand_now(struct scenario *scenario, char actor, bool *is_
     SCOPED(evidence_free) struct evidence evidence = {0};
     scenario_evidence(scenario, &evidence);
     SCOPED(verdict_free) struct verdict verdict = policy_evaluate(&evidence);
-    struct candidate candidate = {.key = *scenario_key(scenario, actor),
-                                  .device = scenario_device(actor)};
-    struct digest key = fact_key_of(&candidate.key);
-    facts_get(&scenario->facts, &member_table, &key, &candidate.member);
+    struct candidate candidate = scenario_candidate(scenario, actor);
     *is_met = demand_is_met(&evidence, &verdict);
     return demand_for(&evidence, &verdict, &candidate);
 }

@@ -109,6 +109,54 @@ static void the_level_follows_the_log(void **state) {
          "verified"},
         {"a claim below the floor cannot rise", "c:fast", "reproducible", {.claimed_ns = 464000}},
         {"one just above it can", "c:fast", "verified", {.claimed_ns = 466000}},
+        {"an imported claim alone is reported",
+         "",
+         "reported",
+         {GPU_MODE, .bundle_withheld = true}},
+        {"and so with a binding", "c:ok a:ok b:ok", "reported", {GPU_MODE, .unendorsed = true}},
+        {"whose failures sink nothing",
+         "c:wrong O:endorse c:ok",
+         "verified",
+         {GPU_MODE, .unendorsed = true}},
+        {"and whose luck is not kept",
+         "c:ok a:ok O:endorse",
+         "reproducible",
+         {GPU_MODE, .unendorsed = true}},
+        {"an endorsed binding counts", "c:ok", "verified", {GPU_MODE}},
+        {"its binder's owner does not replicate it", "p:ok a:ok", "reproducible", {GPU_MODE}},
+        {"but may once another's binding counts",
+         "x:bind O:endorse p:ok a:ok",
+         "replicated",
+         {GPU_MODE}},
+        {"a later binding displaces nothing", "c:ok x:bind", "verified", {GPU_MODE}},
+        {"until it is endorsed", "c:ok x:bind O:endorse", "reproducible", {GPU_MODE}},
+        {"going back brings back the results",
+         "c:wrong x:bind O:endorse c:ok O:restore",
+         "disputed",
+         {GPU_MODE}},
+        {"an imported band is wider", "c:over", "verified", {GPU_MODE}},
+        {"any card of the name confirms", "c:oknvl", "verified", {GPU_MODE}},
+        {"but no MIG slice", "c:okmig", "reproducible", {GPU_MODE}},
+        {"nor a card whose name merely begins alike",
+         "c:ok",
+         "reproducible",
+         {GPU_MODE, .product = "NVIDIA H1"}},
+        {"the source's own class calls it slower", "c:slow c:slow c:slow", "disputed", {GPU_MODE}},
+        {"and the class with the lowest floor",
+         "c:nvl c:nvl c:nvl",
+         "disputed",
+         {.source = "other"}},
+        {"but not that of another source",
+         "c:slow c:slow c:slow",
+         "reproducible",
+         {.source = "other"}},
+        {"nor a slower class", "c:pcie c:pcie c:pcie", "reproducible", {GPU_MODE}},
+        {"any class of the name sees it fail", "c:wrong", "disputed", {.source = "other"}},
+        {"locked clocks cannot be stood in for",
+         "c:ok",
+         "reproducible",
+         {GPU_MODE, .family = "sol_execbench_leaderboard"}},
+        {"nor an unknown protocol", "c:ok", "reproducible", {GPU_MODE, .family = "new"}},
     };
     (void)state;
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
@@ -142,6 +190,12 @@ static void the_status_says_why_and_what_is_missing(void **state) {
         {"c:ok c:void", "reruns", "\"onlyAnnotatesBecause\":\"the operator voided it\""},
         {"c:ok O:retract", "reasons", "The operator retracted it (entry 13): a test"},
         {"c:ok O:retract", "reruns", "\"counts\":false"},
+        {"", "reasons", "needs at least 393.0 µs", {GPU_MODE, .claimed_ns = 390000}},
+        {"", "claim", "\"band\":{\"lowNs\":469700,\"highNs\":576300}", {GPU_MODE}},
+        {"c:pcie", "reruns", "may be from a faster card of that name", {GPU_MODE}},
+        {"c:ok", "selfVerified", "false", {GPU_MODE, .published_by_controlled = true}},
+        {"", "cannotRerunBecause", "nobody has bound", {GPU_MODE, .bundle_withheld = true}},
+        {"", "missing", "endorsement of a binding", {GPU_MODE, .unendorsed = true}},
         {"c:notrun", "reruns", "\"type\":\"environment_note\""},
     };
     (void)state;
@@ -201,12 +255,15 @@ static void some_keys_can_never_raise_a_run_past_a_ceiling(void **state) {
          "cCaA",
          "verified",
          {.published_by_controlled = true}},
+        {"the binder's owner and one other", "paA", "reproducible", {GPU_MODE}},
+        {"a binding that was not endorsed", "cCaAbd", "reported", {GPU_MODE, .unendorsed = true}},
     };
     static const char *const outcomes[] = {"ok",   "ok",  "ok",    "fast",  "late",
                                            "slow", "sim", "other", "drift", "expired"};
     (void)state;
     uint64_t random = 3;
     for (size_t i = 0; i < ARRAY_LEN(sets); i++) {
+        const char *start = sets[i].options.unendorsed ? "reported" : "reproducible";
         size_t reached = 0;
         for (size_t round = 0; round < 6; round++) {
             SCOPED(scenario_close) struct scenario scenario = {0};
@@ -221,7 +278,7 @@ static void some_keys_can_never_raise_a_run_past_a_ceiling(void **state) {
                 json_auto_t *status = status_now(&scenario);
                 const char *level = json_text_at(status, "level");
                 reached += text_equal(level, sets[i].ceiling);
-                if (!text_equal(level, sets[i].ceiling) && !text_equal(level, "reproducible"))
+                if (!text_equal(level, sets[i].ceiling) && !text_equal(level, start))
                     fail_msg("%s: %s after %s", sets[i].rule, level, buffer_text(&history));
             }
         }

@@ -1,14 +1,5 @@
-#include <string.h>
-
 #include "protocol/demand.h"
 #include "tests/protocol/scenario.h"
-
-static void assert_refused(struct scenario *scenario, char actor, struct draft draft,
-                           const char *cause) {
-    struct error err;
-    assert_false(scenario_try(scenario, actor, draft, &err));
-    if (!strstr(err.message, cause)) fail_msg("expected \"%s\", not \"%s\"", cause, err.message);
-}
 
 static struct draft about_run(const struct scenario *scenario, enum statement_kind kind) {
     static const struct request request = {{{1}}};
@@ -28,8 +19,8 @@ static void only_the_operator_withdraws_and_only_once(void **state) {
     struct attestation attestation;
     scenario_open(&scenario, (struct scenario_options){0});
     scenario_lease(&scenario, 'c', NULL, &attestation);
-    assert_refused(&scenario, 'O', scenario_withdrawal(STATEMENT_VOID, &attestation.lease),
-                   "no attestation answers");
+    scenario_refuse(&scenario, 'O', scenario_withdrawal(STATEMENT_VOID, &attestation.lease),
+                    "no attestation answers");
     scenario_log(&scenario, 'c', scenario_attestation(&scenario, &attestation));
     scenario_log(&scenario, 'x', a_note(&scenario));
     const struct draft drafts[] = {scenario_withdrawal(STATEMENT_TAKEDOWN, &scenario.last_id),
@@ -37,11 +28,11 @@ static void only_the_operator_withdraws_and_only_once(void **state) {
                                    scenario_withdrawal(STATEMENT_RETRACTION, &scenario.run)};
     for (size_t i = 0; i < ARRAY_LEN(drafts); i++) {
         for (const char *actor = "KPcx"; *actor; actor++)
-            assert_refused(&scenario, *actor, drafts[i], "only the operator");
-        assert_refused(&scenario, 'O', scenario_withdrawal(drafts[i].kind, &scenario.bundle),
-                       "no ");
+            scenario_refuse(&scenario, *actor, drafts[i], "only the operator");
+        scenario_refuse(&scenario, 'O', scenario_withdrawal(drafts[i].kind, &scenario.bundle),
+                        "no ");
         scenario_log(&scenario, 'O', drafts[i]);
-        assert_refused(&scenario, 'O', drafts[i], "already withdrew it: a test");
+        scenario_refuse(&scenario, 'O', drafts[i], "already withdrew it: a test");
     }
 }
 
@@ -54,14 +45,14 @@ static void a_retracted_run_takes_no_request_or_lease_but_takes_answers_and_note
     scenario_play(&scenario, "a:wrong");
     scenario_lease(&scenario, 'c', NULL, &attestation);
     scenario_play(&scenario, "O:retract");
-    assert_refused(&scenario, 'x', about_run(&scenario, STATEMENT_REQUEST), "retracted the run");
+    scenario_refuse(&scenario, 'x', about_run(&scenario, STATEMENT_REQUEST), "retracted the run");
     struct lease lease = {*scenario_key(&scenario, 'b'), scenario.bundle};
-    assert_refused(&scenario, 'K',
-                   (struct draft){.kind = STATEMENT_LEASE,
-                                  .subject = scenario.run,
-                                  .fields = lease_fields,
-                                  .body = &lease},
-                   "retracted the run");
+    scenario_refuse(&scenario, 'K',
+                    (struct draft){.kind = STATEMENT_LEASE,
+                                   .subject = scenario.run,
+                                   .fields = lease_fields,
+                                   .body = &lease},
+                    "retracted the run");
     scenario_log(&scenario, 'c', scenario_attestation(&scenario, &attestation));
     scenario_log(&scenario, 'x', a_note(&scenario));
     scenario_evidence(&scenario, &evidence);
@@ -84,7 +75,7 @@ static void a_voided_failure_lends_its_seed_to_no_lease(void **state) {
         .kind = STATEMENT_LEASE, .subject = scenario.run, .fields = lease_fields, .body = &lease};
     scenario_log(&scenario, 'K', draft);
     scenario_play(&scenario, "a:void");
-    assert_refused(&scenario, 'K', draft, "replays a seed");
+    scenario_refuse(&scenario, 'K', draft, "replays a seed");
 }
 
 static void a_request_is_cancelled_by_its_requester_once(void **state) {
@@ -93,10 +84,10 @@ static void a_request_is_cancelled_by_its_requester_once(void **state) {
     scenario_open(&scenario, (struct scenario_options){0});
     scenario_play(&scenario, "x:request");
     for (const char *actor = "KPcy"; *actor; actor++)
-        assert_refused(&scenario, *actor, about_run(&scenario, STATEMENT_CANCELLATION),
-                       "has no request");
+        scenario_refuse(&scenario, *actor, about_run(&scenario, STATEMENT_CANCELLATION),
+                        "has no request");
     scenario_play(&scenario, "x:cancel");
-    assert_refused(&scenario, 'x', about_run(&scenario, STATEMENT_CANCELLATION), "has no request");
+    scenario_refuse(&scenario, 'x', about_run(&scenario, STATEMENT_CANCELLATION), "has no request");
 }
 
 static uint64_t requested_at(const struct scenario *scenario) {
@@ -149,7 +140,7 @@ static void a_failed_receipt_must_be_of_its_bundles_operation(void **state) {
                           .body = &check};
     scenario_log(&scenario, 'x', draft);
     check.measurement.operation = scenario.run;
-    assert_refused(&scenario, 'x', draft, "another operation than the bundle's");
+    scenario_refuse(&scenario, 'x', draft, "another operation than the bundle's");
 }
 
 TEST_MAIN(TEST(a_failed_receipt_must_be_of_its_bundles_operation),
