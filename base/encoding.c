@@ -33,8 +33,33 @@ static bool decode_variant(const char *text, size_t length, struct buffer *out, 
     return ok;
 }
 
+/* libsodium's decoder takes constant time, and a third as long as checking the signature. What we
+ * decode is public, so all but the last group, which has the padding, goes through a table. */
 bool base64_decode(const char *text, size_t length, struct buffer *out) {
-    return decode_variant(text, length, out, sodium_base64_VARIANT_ORIGINAL);
+    /* From '+' on, each digit's value plus one. */
+    static const uint8_t values[] = {
+        63, 0,  0,  0,  64, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 0,  0,  0,  0,  0,
+        0,  0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16, 17, 18,
+        19, 20, 21, 22, 23, 24, 25, 26, 0,  0,  0,  0,  0,  0,  27, 28, 29, 30, 31, 32,
+        33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48, 49, 50, 51, 52};
+    size_t start = out->size;
+    size_t groups = length ? (length - 1) / 4 : 0;
+    uint8_t *bytes = buffer_extend(out, 3 * groups);
+    bool ok = true;
+    for (size_t i = 0; i < groups; i++) {
+        uint32_t bits = 0;
+        for (size_t j = 0; j < 4; j++) {
+            uint8_t place = (uint8_t)(text[4 * i + j] - '+');
+            uint32_t value = place < sizeof values ? values[place] : 0;
+            ok &= value != 0;
+            bits = bits << 6 | (value - 1);
+        }
+        for (size_t j = 0; j < 3; j++) *bytes++ = (uint8_t)(bits >> (16 - 8 * j));
+    }
+    ok = ok && decode_variant(text + 4 * groups, length - 4 * groups, out,
+                              sodium_base64_VARIANT_ORIGINAL);
+    if (!ok) buffer_truncate(out, start);
+    return ok;
 }
 
 bool base64_decode_exact(const char *text, size_t length, void *out, size_t size) {

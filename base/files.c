@@ -92,6 +92,17 @@ bool file_read_text(const char *path, size_t limit, struct buffer *out, struct e
            (text_file_normalize(out, err) || FAIL_WITHIN(err, "%s", path));
 }
 
+bool file_read_trimmed(const char *path, size_t limit, struct buffer *out, struct error *err) {
+    if (!file_read_text(path, limit, out, err)) return false;
+    size_t start = strspn(buffer_text(out), " \t\n");
+    size_t end = out->size;
+    while (end > start && out->data[end - 1] && strchr(" \t\n", out->data[end - 1])) end--;
+    if (end > start) memmove(out->data, out->data + start, end - start);
+    buffer_truncate(out, end - start);
+    buffer_append_text(out, "\n");
+    return true;
+}
+
 static bool write_failed(const char *path, int cause, struct error *err) {
     const char *remedy = "Check that this user may write there, or choose another place.";
     if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)

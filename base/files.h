@@ -25,6 +25,8 @@ bool path_is_within(const char *path, const char *folder);
 bool file_read(const char *path, size_t limit, struct buffer *out, struct error *err);
 /* The same for a file that a person may have saved: see text_file_normalize. */
 bool file_read_text(const char *path, size_t limit, struct buffer *out, struct error *err);
+/* The same, without blank lines at either end and with one final newline, as a signed note has. */
+bool file_read_trimmed(const char *path, size_t limit, struct buffer *out, struct error *err);
 /* Writes or replaces a file that anyone may read, making its folder if need be. */
 bool file_write(const char *path, const void *data, size_t size, struct error *err);
 /* Writes a file that only its owner may read, and never replaces one. */

@@ -53,6 +53,18 @@ bool json_write_file(const char *path, const json_t *value, struct error *err) {
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): the parser bounds the depth. */
+static bool holds_reals(json_t *value) {
+    json_t *member;
+    const char *key;
+    size_t index;
+    json_array_foreach (value, index, member)
+        if (holds_reals(member)) return true;
+    json_object_foreach (value, key, member)
+        if (holds_reals(member)) return true;
+    return json_is_real(value);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
 static json_t *with_whole_numbers(json_t *value) {
     int64_t integer;
     if (json_to_integer(value, &integer)) return json_integer(integer);
@@ -74,7 +86,8 @@ static int append_piece(const char *piece, size_t size, void *out) {
 }
 
 static void append_dump(struct buffer *out, const json_t *value, size_t flags) {
-    json_auto_t *copy = with_whole_numbers((json_t *)value);
+    json_auto_t *copy = holds_reals((json_t *)value) ? with_whole_numbers((json_t *)value)
+                                                     : json_incref((json_t *)value);
     json_dump_callback(copy, append_piece, out, flags | JSON_ENCODE_ANY);
 }
 

@@ -233,15 +233,9 @@ static bool refuse_unknown(json_t *object, const struct field *fields, struct er
     return true;
 }
 
-bool record_read(json_t *object, const struct field *fields, void *out, struct error *err) {
-    if (!json_is_object(object)) return INVALID(err, "must be a JSON object");
-    /* A newer format has members that we do not know, and its version is the better complaint. */
-    json_t *version = json_object_get(object, "version");
-    for (const struct field *field = fields; version && field->key; field++)
-        if (field->type == &version_field && !read_version(field, version, NULL, err))
-            return FAIL_AT_KEY(err, field->key);
-    if (!refuse_unknown(object, fields, err)) return false;
-
+/* Counts the members that it finds. */
+static bool read_members(json_t *object, const struct field *fields, void *out, size_t *found,
+                         struct error *err) {
     for (const struct field *field = fields; field->key; field++) {
         json_t *value = json_object_get(object, field->key);
         void *member = (char *)out + field->offset;
@@ -251,8 +245,22 @@ bool record_read(json_t *object, const struct field *fields, void *out, struct e
         if (!value)
             return FAIL(err, ERR_MALFORMED, "Add it.", "lacks the member \"%s\"", field->key);
         if (!field->type->read(field, value, member, err)) return FAIL_AT_KEY(err, field->key);
+        ++*found;
     }
     return true;
+}
+
+bool record_read(json_t *object, const struct field *fields, void *out, struct error *err) {
+    if (!json_is_object(object)) return INVALID(err, "must be a JSON object");
+    size_t found = 0;
+    bool ok = read_members(object, fields, out, &found, err);
+    if (ok && found == json_object_size(object)) return true;
+    /* A newer format's version, or else a misspelt member, is the better complaint. */
+    json_t *version = json_object_get(object, "version");
+    for (const struct field *field = fields; version && field->key; field++)
+        if (field->type == &version_field && !read_version(field, version, NULL, err))
+            return FAIL_AT_KEY(err, field->key);
+    return refuse_unknown(object, fields, err) && ok;
 }
 
 static bool is_empty(const struct field *field, const uint8_t *member) {

@@ -90,7 +90,7 @@ static bool read_earlier_head(const char *path, const struct verifier_key *key,
                               struct tree_head *head, struct error *err) {
     buffer_scoped text = {0};
     struct log_proof proof;
-    if (!file_read_text(path, CHECKPOINT_LIMIT, &text, err)) return false;
+    if (!file_read_trimmed(path, CHECKPOINT_LIMIT, &text, err)) return false;
     bool ok = text_starts_with(buffer_text(&text), LOG_PROOF_HEADER)
                   ? log_proof_open(buffer_text(&text), key, &proof, err)
                   : checkpoint_open(buffer_text(&text), text.size, key, &proof.head, err);

@@ -18,7 +18,8 @@ bool audit_memory_open(struct audit_memory *memory, const char *state,
                        const struct verifier_key *log_key, struct error *err) {
     static const struct schema schema = {
         migrations, ARRAY_LEN(migrations),
-        "Try --from-start. Failing that, remove that file, which forgets the log's checkpoint."};
+        "Try --from-start. Failing that, remove that file, which forgets the log's checkpoint.",
+        .is_solitary = true};
     struct path file = {""};
     memory->log_key = *log_key;
     if (state) {
@@ -45,7 +46,7 @@ void audit_memory_recall(struct audit_memory *memory, bool from_start, bool deep
     struct error damage;
     buffer_scoped text = {0};
     /* In KiB. Facts are keyed by digest, so they are read and written all over the file. */
-    database_run(memory->store, "PRAGMA cache_size = -131072", NULL);
+    database_run(memory->store, "PRAGMA cache_size = -262144", NULL);
     buffer_truncate(&memory->checkpoint, 0);
     json_decref(memory->findings);
     memory->findings = NULL;

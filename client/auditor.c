@@ -16,6 +16,7 @@
 #define DISTRUST "Do not trust this log."
 
 void auditor_free(struct auditor *auditor) {
+    fact_memo_free(&auditor->memo);
     json_decref(auditor->served);
     json_decref(auditor->levels);
     json_decref(auditor->ignored);
@@ -225,6 +226,7 @@ json_t *auditor_findings(const struct auditor *auditor) {
 
 bool auditor_replay(struct auditor *auditor, struct log_tree *tree, uint64_t first,
                     const json_t *findings, struct error *err) {
+    auditor->facts.memo = &auditor->memo;
     auditor->ignored = json_array();
     auditor->wrong_values = json_array();
     auditor->wrong_levels = json_array();

@@ -19,6 +19,7 @@ struct auditor {
     /* Arrays of {entry, problem}, {entry, signer, problem} and {run, problem}. */
     json_t *ignored, *wrong_values, *wrong_levels;
     json_t *levels; /* the latest that auditor_levels derived */
+    struct fact_memo memo;
 };
 
 /* Replays the entries from `first` on. `findings` is what auditor_findings gave for those before

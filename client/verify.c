@@ -39,7 +39,7 @@ static bool check_inclusion(const struct cli_call *call, const struct statement 
     struct log_proof proof;
     buffer_scoped text = {0};
     if (!verifier_key_from_argument(cli_value(call, "log-key"), &log_key, err) ||
-        !file_read_text(path, CHECKPOINT_LIMIT, &text, err))
+        !file_read_trimmed(path, CHECKPOINT_LIMIT, &text, err))
         return false;
     if (!log_proof_check(buffer_text(&text), &log_key, &statement->entry, &proof, err))
         return FAIL_WITHIN(err, "%s", path);

@@ -43,13 +43,13 @@ static bool read_api_key(struct sender *sender, struct error *err) {
         return FAIL(err, ERR_USAGE,
                     "Make one with the scope submissions:write on your account's page.",
                     "give the file of a KernelIndex API key with --api-key");
-    if (!file_read_text(path, KEY_FILE_LIMIT, &text, err)) return false;
-    const char *key = buffer_text(&text) + strspn(buffer_text(&text), " \t\r\n");
+    if (!file_read_trimmed(path, KEY_FILE_LIMIT, &text, err)) return false;
+    const char *key = buffer_text(&text);
     size_t length = 0;
     while (key[length] > ' ' && key[length] <= '~') length++;
     buffer_format(&sender->authorization, "Authorization: Bearer %.*s", (int)length, key);
     /* So that no other secret, such as a signing key, is sent by mistake. */
-    return (text_starts_with(key, "ki_") && !key[length + strspn(key + length, " \t\r\n")]) ||
+    return (text_starts_with(key, "ki_") && length + 1 == text.size) ||
            FAIL(err, ERR_MALFORMED, "It must hold one word, which begins with ki_.",
                 "%s is not a KernelIndex API key", path);
 }

@@ -62,13 +62,16 @@ static void append_string(struct buffer *out, const char *text) {
     static const char letters[] = "\"\\bfnrt";
     buffer_append_text(out, "\"");
     for (; *text; text++) {
+        size_t plain = 0;
+        while ((uint8_t)text[plain] >= 0x20 && text[plain] != '"' && text[plain] != '\\') plain++;
+        buffer_append(out, text, plain);
+        text += plain;
+        if (!*text) break;
         const char *found = strchr(special, *text);
         if (found)
             buffer_format(out, "\\%c", letters[found - special]);
-        else if ((uint8_t)*text < 0x20)
-            buffer_format(out, "\\u%04x", (unsigned)*text);
         else
-            buffer_append(out, text, 1);
+            buffer_format(out, "\\u%04x", (unsigned)*text);
     }
     buffer_append_text(out, "\"");
 }

@@ -238,9 +238,13 @@ static bool decode(const struct fact_storage *facts, const struct fact_table *ta
 bool facts_get(const struct fact_storage *facts, const struct fact_table *table,
                const struct digest *key, void *fact) {
     buffer_scoped text = {0};
-    if (facts->get(facts->context, table->name, key ? key : &zero_digest, &text) &&
-        decode(facts, table, text.data, text.size, fact))
+    if (!key) key = &zero_digest;
+    bool exists = facts->get(facts->context, table->name, key, &text);
+    if (exists && fact_memo_recall(facts->memo, table, key, &text, fact)) return true;
+    if (exists && decode(facts, table, text.data, text.size, fact)) {
+        fact_memo_keep(facts->memo, table, key, &text, fact);
         return true;
+    }
     memset(fact, 0, table->size);
     return false;
 }

@@ -3,6 +3,7 @@
 #ifndef KRERUN_PROTOCOL_FACTS_H
 #define KRERUN_PROTOCOL_FACTS_H
 
+#include "protocol/fact_memo.h"
 #include "protocol/imported.h"
 #include "protocol/network.h"
 #include "protocol/note.h"
@@ -20,6 +21,7 @@ struct fact_storage {
                  struct buffer *lines);
     void (*report_damage)(void *context, const struct error *err);
     void *context;
+    struct fact_memo *memo; /* may be NULL */
 };
 
 struct fact_table {

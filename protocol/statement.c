@@ -8,35 +8,37 @@
 #include "protocol/tile.h"
 
 #define STATEMENT_TYPE "https://in-toto.io/Statement/v1"
+#define KIND(name, subject)                                                                        \
+    { name, subject, "urn:krerun:" name ":v1" }
 
 static const struct {
-    const char *name, *subject;
+    const char *name, *subject, *type;
 } kinds[STATEMENT_KIND_COUNT] = {
-    [STATEMENT_GENESIS] = {"genesis", "log-key"},
-    [STATEMENT_TABLES] = {"policy-tables", "network"},
-    [STATEMENT_OPERATION] = {"operation-accepted", "operation"},
-    [STATEMENT_APPROVAL] = {"approval", "network"},
-    [STATEMENT_REVOCATION] = {"revocation", "network"},
-    [STATEMENT_ADMISSION] = {"bundle-admitted", "bundle"},
-    [STATEMENT_CLAIM] = {"claim", "run"},
-    [STATEMENT_REQUEST] = {"request", "run"},
-    [STATEMENT_LEASE] = {"lease", "run"},
-    [STATEMENT_LEASE_CLOSED] = {"lease-closed", "lease"},
-    [STATEMENT_ATTESTATION] = {"attestation", "run"},
-    [STATEMENT_CHECK] = {"check", "bundle"},
-    [STATEMENT_VOUCH] = {"vouch", "bundle"},
-    [STATEMENT_VOID] = {"void", "lease"},
-    [STATEMENT_RETRACTION] = {"retraction", "run"},
-    [STATEMENT_CANCELLATION] = {"cancellation", "run"},
-    [STATEMENT_NOTE] = {"note", "run"},
-    [STATEMENT_TAKEDOWN] = {"takedown", "note"},
-    [STATEMENT_IMPORT] = {"imported-claim", "run"},
-    [STATEMENT_BINDING] = {"binding", "run"},
-    [STATEMENT_ENDORSEMENT] = {"endorsement", "run"},
-    [STATEMENT_CURVE_KEY] = {"curve-key", "network"},
-    [STATEMENT_TRANSPORT] = {"transport", "network"},
-    [STATEMENT_ENROLMENT] = {"enrolment", "network"},
-    [STATEMENT_UPLOAD] = {"upload", "blob"},
+    [STATEMENT_GENESIS] = KIND("genesis", "log-key"),
+    [STATEMENT_TABLES] = KIND("policy-tables", "network"),
+    [STATEMENT_OPERATION] = KIND("operation-accepted", "operation"),
+    [STATEMENT_APPROVAL] = KIND("approval", "network"),
+    [STATEMENT_REVOCATION] = KIND("revocation", "network"),
+    [STATEMENT_ADMISSION] = KIND("bundle-admitted", "bundle"),
+    [STATEMENT_CLAIM] = KIND("claim", "run"),
+    [STATEMENT_REQUEST] = KIND("request", "run"),
+    [STATEMENT_LEASE] = KIND("lease", "run"),
+    [STATEMENT_LEASE_CLOSED] = KIND("lease-closed", "lease"),
+    [STATEMENT_ATTESTATION] = KIND("attestation", "run"),
+    [STATEMENT_CHECK] = KIND("check", "bundle"),
+    [STATEMENT_VOUCH] = KIND("vouch", "bundle"),
+    [STATEMENT_VOID] = KIND("void", "lease"),
+    [STATEMENT_RETRACTION] = KIND("retraction", "run"),
+    [STATEMENT_CANCELLATION] = KIND("cancellation", "run"),
+    [STATEMENT_NOTE] = KIND("note", "run"),
+    [STATEMENT_TAKEDOWN] = KIND("takedown", "note"),
+    [STATEMENT_IMPORT] = KIND("imported-claim", "run"),
+    [STATEMENT_BINDING] = KIND("binding", "run"),
+    [STATEMENT_ENDORSEMENT] = KIND("endorsement", "run"),
+    [STATEMENT_CURVE_KEY] = KIND("curve-key", "network"),
+    [STATEMENT_TRANSPORT] = KIND("transport", "network"),
+    [STATEMENT_ENROLMENT] = KIND("enrolment", "network"),
+    [STATEMENT_UPLOAD] = KIND("upload", "blob"),
 };
 
 struct subject {
@@ -88,20 +90,13 @@ const char *statement_subject_name(enum statement_kind kind) {
     return kinds[kind].subject;
 }
 
-static struct label predicate_type(enum statement_kind kind) {
-    struct label type;
-    TEXT_FORMAT(type.text, "urn:krerun:%s:v1", kinds[kind].name);
-    return type;
-}
-
 static bool read_payload(const struct envelope *envelope, struct statement *statement,
                          struct error *err) {
     json_auto_t *document = json_parse(envelope->payload.data, envelope->payload.size, err);
     struct payload payload;
     if (!document || !record_read(document, payload_fields, &payload, err)) return false;
     enum statement_kind kind = 0;
-    while (kind < STATEMENT_KIND_COUNT &&
-           !text_equal(payload.predicate_type, predicate_type(kind).text))
+    while (kind < STATEMENT_KIND_COUNT && !text_equal(payload.predicate_type, kinds[kind].type))
         kind++;
     if (kind == STATEMENT_KIND_COUNT)
         return FAIL(err, ERR_MALFORMED, "If a newer krerun signed it, install that.",
@@ -143,7 +138,7 @@ bool statement_sign(const struct draft *draft, const struct secret_key *key,
     struct payload payload = {
         .subjects = {{.digest = draft->subject}}, .subject_count = 1, .predicate = predicate};
     TEXT_COPY(payload.subjects[0].name, kinds[draft->kind].subject);
-    TEXT_COPY(payload.predicate_type, predicate_type(draft->kind).text);
+    TEXT_COPY(payload.predicate_type, kinds[draft->kind].type);
     json_auto_t *document = record_write(payload_fields, &payload);
 
     SCOPED(envelope_free) struct envelope envelope = {0};

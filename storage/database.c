@@ -79,7 +79,8 @@ struct database *database_open(const char *path, bool create, const struct schem
                               SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0), NULL)))
         sqlite3_busy_timeout(database->connection, BUSY_PATIENCE_MS);
     /* FULL syncs each commit, which is what lets a receipt promise that its entry is kept. */
-    execute(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
+    execute(database, "PRAGMA synchronous = FULL");
+    if (!schema->is_solitary) execute(database, "PRAGMA journal_mode = WAL");
     if (migrate(database, create, err)) return database;
     database_close(database);
     return NULL;

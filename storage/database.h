@@ -30,6 +30,8 @@ struct schema {
     const char *const *migrations; /* the i-th takes the schema from version i to i + 1 */
     size_t count;
     const char *remedy_for_damage;
+    /* One process uses it at a time, in transactions so long that a write-ahead log slows them. */
+    bool is_solitary;
 };
 
 /* Without `create`, the file must exist. An empty path gives a temporary database, kept on disk. */

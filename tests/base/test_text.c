@@ -41,6 +41,24 @@ static void a_number_has_one_spelling(void **state) {
     assert_int_equal(value, UINT64_MAX);
 }
 
+static void base64_is_decoded_as_libsodium_does(void **state) {
+    (void)state;
+    for (int byte = 1; byte < 256; byte++)
+        for (size_t place = 0; place < 12; place++) {
+            char text[] = "Ab0+/z9ZaQ==";
+            uint8_t expected[9];
+            size_t size = 0;
+            text[place] = (char)byte;
+            bool is_valid =
+                byte < 0x80 && sodium_base642bin(expected, sizeof expected, text, 12, NULL, &size,
+                                                 NULL, sodium_base64_VARIANT_ORIGINAL) == 0;
+            buffer_scoped out = {0};
+            assert_int_equal(base64_decode(text, 12, &out), is_valid);
+            assert_int_equal(out.size, is_valid ? size : 0);
+            assert_memory_equal(out.data, expected, out.size);
+        }
+}
+
 static void base64_has_one_spelling(void **state) {
     static const char *const refused[] = {"QQ", "QR==", "QQ==\n", "Q Q==", "-_-_", "\xAF///"};
     (void)state;
@@ -87,4 +105,4 @@ static void every_editor_gives_the_same_text(void **state) {
 
 TEST_MAIN(TEST(cut_text_is_still_utf8), TEST(nothing_that_a_terminal_obeys_is_printable),
           TEST(a_number_has_one_spelling), TEST(base64_has_one_spelling),
-          TEST(every_editor_gives_the_same_text))
+          TEST(base64_is_decoded_as_libsodium_does), TEST(every_editor_gives_the_same_text))

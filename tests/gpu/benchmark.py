@@ -2,12 +2,13 @@
 """Measures the harness beside Triton's do_bench and CUPTI, and confirms its references with PyTorch.
 
 Run it from a package, on a GPU host that has PyTorch, Triton and CuPy:
-    tests/gpu/benchmark.py [references] [suites] [repeats] [timers] [orders]
+    tests/gpu/benchmark.py [references] [suites] [repeats] [pairs] [timers] [orders]
 """
 
 import json
 import os
 import resource
+import shutil
 import statistics
 import subprocess
 import sys
@@ -95,6 +96,27 @@ def repeats():
             low, high = (pick(result["medianNs"] for result in results) for pick in [min, max])
             label = f"{name} {'x'.join(map(str, results[0]['axes'].values()))}"
             print(f"{label:28} {low / 1e3:11.2f} {high / 1e3:11.2f} {high / low - 1:7.2%}{hold(label, high - low <= max(low / 100, 150))}")
+
+
+def pairs():
+    """A bundle against itself must tie, and one that does the work 32 times must beat one that does it 33 times."""
+    def repeated(count):
+        plan = json.loads((ROOT / "kernels/vectoradd/plan.json").read_text())
+        plan["plans"][0]["steps"] *= count
+        Path("plan.json").write_text(json.dumps(plan))
+        shutil.copy(ROOT / "kernels/vectoradd/kernel.ptx", ".")
+        return pack(Path("plan.json").resolve(), "size=4096")
+
+    print("five comparisons              lowest   highest  widest interval  holds the truth")
+    sizes = [(f"size={size} against itself", *[pack("kernels/vectoradd", f"size={size}")] * 2, 1) for size in [1024, 16384]]
+    for label, first, second, truth in [*sizes, ("32 launches against 33", repeated(32), repeated(33), 32 / 33)]:
+        ratios = [{key: ppm / 1e6 for key, ppm in run("krerun-agent", "compare", first, second)["measurement"]["rival"]["ratio"].items()}
+                  for _ in range(5)]
+        middles = [ratio["ppm"] for ratio in ratios]
+        held = sum(ratio["lowPpm"] <= truth <= ratio["highPpm"] for ratio in ratios)
+        good = held >= 4 if truth == 1 else all(ratio["highPpm"] < 1 and abs(ratio["ppm"] - truth) < 0.003 for ratio in ratios)
+        print(f"{label:27} {min(middles):8.4f} {max(middles):9.4f} {max(ratio['highPpm'] - ratio['lowPpm'] for ratio in ratios):16.4f} "
+              f"{held:16}{hold(label, good)}")
 
 
 def timers():
@@ -187,7 +209,7 @@ def orders():
 
 
 def main():
-    parts = {part.__name__: part for part in [suites, repeats, orders, references, timers]}
+    parts = {part.__name__: part for part in [suites, repeats, pairs, orders, references, timers]}
     if set(sys.argv[1:]) - set(parts):
         sys.exit(__doc__)
     sys.stdout.reconfigure(line_buffering=True)

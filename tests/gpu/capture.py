@@ -7,6 +7,7 @@ Run it from a package, on a GPU host that has PyTorch, Triton, CuPy and nvcc:
 
 import argparse
 import ctypes
+import hashlib
 import json
 import os
 import re
@@ -200,6 +201,59 @@ def times():
                    + "  has a memset" * has_memset)
 
 
+def write_catalog(files):
+    """Made-up entries of GPU MODE's vectoradd board, one for each file, with its leader's time. Returns their digests."""
+    rows = []
+
+    def manifest(kind, spec):
+        identity = {"apiVersion": "kernelindex.dev/v1alpha1", "kind": kind, "spec": spec}
+        digest = hashlib.sha256(json.dumps(identity, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+        return identity | {"metadata": {"name": "gpumode-vectoradd-v2"}}, f"sha256:{digest}"
+
+    def add(table, key, value, digest):
+        rows.append({"table": table, "row": {"manifest": value, key: digest}})
+        return digest
+
+    tensor = {"tensor": {"dtype": "fp16"}}
+    operation = add("operations", "semanticDigest", *manifest("OperationSpec", {"inputs": [tensor] * 2, "outputs": [tensor]}))
+    workload = add("workloads", "workloadDigest", *manifest("WorkloadSuite", {
+        "operationSpecDigest": operation, "cases": [{"axes": {"size": size, "seed": 1}} for size in [1024, 16384]]}))
+    protocol = manifest("BenchmarkProtocol", {"comparability": {"family": "gpumode_kernelbot"}})
+    environment = manifest("ExecutionEnvironment", {"hardware": {"vendor": "nvidia", "product": "NVIDIA H100"}})
+    runs = []
+    for file in files:
+        source = {"contentDigest": f"sha256:{hashlib.sha256(file.read_bytes()).hexdigest()}"}
+        implementation = add("implementations", "implementationDigest", *manifest("ImplementationRevision", {"source": source}))
+        claim, digest = manifest("BenchmarkRun", {
+            "implementationDigest": implementation, "workloadDigest": workload, "protocolDigest": protocol[1], "status": "passed",
+            "environmentDigest": environment[1], "sourceNative": {"source": "gpumode-kernelbot"},
+            "measurements": [{"metric": "score", "unit": "s", "statistic": "unspecified", "value": 0.000523}]})
+        runs.append(add("benchmark_runs", "runDigest", {"run": claim, "protocol": protocol[0], "environment": environment[0]}, digest))
+    Path("catalog.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return runs
+
+
+def imported(publisher):
+    """Two imported runs are captured, bound, endorsed, verified and compared. It needs an H100."""
+    files = [SUBMISSIONS / "triton_add.py", SUBMISSIONS / "torch_add.py"]
+    runs = write_catalog(files)
+    run("krerun-coordinator", "import", "net", "catalog.jsonl")
+
+    def verify(name, file):
+        results = [run("krerun", "capture", file, "--run", name, "--output", label(name), "--json", **publisher),
+                   run("krerun", "bind", name, label(name), **publisher)]
+        results += [run("krerun-coordinator", "endorse", "net", name, json.loads(results[0].stdout or "{}").get("bundle"), "--yes"),
+                    run("krerun", "request", name, "--wait", **publisher)]
+        report(f"{file.name} imported", "Level   verified" in results[-1].stdout,
+               "".join(re.findall("reproduced it.*", results[-1].stdout)) or " ".join(map(last_words, results)))
+
+    for name, file in zip(runs, files):
+        verify(name, file)
+    compared = run("krerun", "request", runs[0], "--against", runs[1], "--wait", **publisher)
+    Path("network_pair.log").write_text(compared.stdout)
+    report("paired request", compared.returncode == 0, "".join(re.findall("passed; (ratio .*)", compared.stdout)) or last_words(compared))
+
+
 def network():
     """The publisher's three commands, for a Triton kernel of a built-in operation and of a defined one."""
     run("krerun-coordinator", "init", "net")
@@ -223,6 +277,7 @@ def network():
             status = run("krerun", "status", "".join(re.findall("Run: (.*)", results[1].stdout)), "--json", **publisher)
             level = json.loads(status.stdout)["level"] if status.stdout else " ".join(map(last_words, results))
             report(f"{operation} in three commands", level == "verified", level)
+        imported(publisher)
         audit = run("krerun", "audit", url, "--log-key", "net/log.vkey", "--deep")
         report("audit", audit.returncode == 0, audit.stdout.strip().replace("\n", " ") or last_words(audit))
     finally:
