@@ -5,10 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Most buffers are built from many short pieces. */
+#define SMALLEST_CAPACITY 256
+
 uint8_t *buffer_extend(struct buffer *buffer, size_t size) {
     size_t needed = buffer->size + size + 1;
     if (needed > buffer->capacity) {
-        buffer->capacity = max_u64(needed, buffer->capacity * 2);
+        buffer->capacity = max_u64(needed, max_u64(buffer->capacity * 2, SMALLEST_CAPACITY));
         buffer->data = reallocate(buffer->data, buffer->capacity);
     }
     uint8_t *start = buffer->data + buffer->size;

@@ -21,14 +21,16 @@ static void *take_pieces(void *argument) {
     return NULL;
 }
 
-static size_t usable_cores(void) {
+size_t parallel_threads(void) {
     cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0
+               ? min_u64((size_t)CPU_COUNT(&cores), MOST_THREADS)
+               : 1;
 }
 
 void parallel_for(size_t count, void (*work)(void *context, size_t piece), void *context) {
     struct pieces pieces = {.count = count, .work = work, .context = context};
-    size_t wanted = count < 2 ? 1 : min_u64(min_u64(count, MOST_THREADS), usable_cores());
+    size_t wanted = count < 2 ? 1 : min_u64(count, parallel_threads());
     pthread_t helpers[MOST_THREADS];
     size_t started = 0;
     while (started + 1 < wanted &&

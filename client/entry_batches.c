@@ -3,8 +3,9 @@
 #include "base/console.h"
 #include "base/parallel.h"
 
-/* Parsed JSON can take many times the room of its text, so both are bounded. */
-#define BATCH_ENTRIES 512
+/* Parsed JSON can take many times the room of its text, so both are bounded. A small batch is still
+ * in the processor's cache when its rules are applied. */
+#define BATCH_ENTRIES_PER_THREAD 32
 #define BATCH_BYTES MIB(1)
 
 struct item {
@@ -20,6 +21,7 @@ struct batch {
 struct pipeline {
     struct batch filling, opened;
     uint64_t first, end;
+    size_t batch_entries;
     entry_consumer *consume;
     void *context;
     struct error failure; /* the consumer's */
@@ -73,7 +75,8 @@ static bool add_entry(void *context, uint64_t index, const uint8_t *entry, size_
     struct item item = {batch->bytes.size, size, {.index = index}};
     buffer_append(&batch->items, &item, sizeof item);
     buffer_append(&batch->bytes, entry, size);
-    if (BUFFER_COUNT(struct item, &batch->items) < BATCH_ENTRIES && batch->bytes.size < BATCH_BYTES)
+    if (BUFFER_COUNT(struct item, &batch->items) < pipeline->batch_entries &&
+        batch->bytes.size < BATCH_BYTES)
         return true;
     progress_bar_draw("entries", index - pipeline->first, pipeline->end - pipeline->first);
     return advance(pipeline, err);
@@ -82,8 +85,11 @@ static bool add_entry(void *context, uint64_t index, const uint8_t *entry, size_
 bool entries_open_all(struct log_tree *tree, uint64_t first, entry_consumer *consume, void *context,
                       struct error *err) {
     SCOPED(pipeline_free)
-    struct pipeline pipeline = {
-        .first = first, .end = tree->head.size, .consume = consume, .context = context};
+    struct pipeline pipeline = {.first = first,
+                                .end = tree->head.size,
+                                .batch_entries = BATCH_ENTRIES_PER_THREAD * parallel_threads(),
+                                .consume = consume,
+                                .context = context};
     bool ok = log_walk(tree, first, pipeline.end, (struct log_visitor){add_entry, &pipeline}, err);
     /* The last batch has two stages to go. */
     for (int stage = 0; stage < 2; stage++) ok = ok && advance(&pipeline, err);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "protocol/canonical.h"
+
 static const struct digest zero_digest;
 
 static const struct field entry_fields[] = {
@@ -253,7 +255,7 @@ void facts_put(const struct fact_storage *facts, const struct fact_table *table,
                const struct digest *key, const struct digest *group, const void *fact) {
     json_auto_t *object = record_write(table->fields, fact);
     buffer_scoped text = {0};
-    json_append_compact(&text, object);
+    canonical_append(&text, object);
     facts->put(facts->context, table->name, key ? key : &zero_digest, group ? group : &zero_digest,
                &text);
 }

@@ -174,7 +174,7 @@ static void record_answer(struct rerun_fact *rerun, const struct run_fact *run,
 
 /* A closed lease can still be answered: a late result counts. */
 bool rule_attestation(const struct logged *entry, struct error *err) {
-    struct attestation attestation = {0};
+    struct attestation attestation;
     const struct measurement *measurement = &attestation.measurement;
     struct rerun_fact rerun;
     struct run_fact run;

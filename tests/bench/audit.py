@@ -13,6 +13,7 @@ import ctypes
 import ctypes.util
 import json
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -30,14 +31,19 @@ CASES = [{"axes": {"size": 33 + case}} for case in range(6)]
 SODIUM = ctypes.CDLL(ctypes.util.find_library("sodium"))
 
 
-def libsodium_rate(size):
-    key, message, count = Key(), os.urandom(size), 20_000
+def libsodium_rate(size, core, process):
+    """While the process runs, in short bursts on the given core, since a virtual core's speed changes from minute to minute."""
+    key, message, burst = Key(), os.urandom(size), 100
     arguments = (key.private.sign(message), message, ctypes.c_ulonglong(size), key.public)
     SODIUM.sodium_init()
-    start = time.perf_counter()
-    failures = sum(SODIUM.crypto_sign_verify_detached(*arguments) != 0 for _ in range(count))
-    assert failures == 0
-    return count / (time.perf_counter() - start)
+    os.sched_setaffinity(0, [core])
+    rates = []
+    while not rates or process.poll() is None:
+        start = time.thread_time()
+        assert not any(SODIUM.crypto_sign_verify_detached(*arguments) for _ in range(burst))
+        rates.append(burst / (time.thread_time() - start))
+        time.sleep(1)
+    return statistics.mean(rates)
 
 
 def copies(entries, publisher, coordinator):
@@ -85,26 +91,29 @@ class Benchmark(NetworkCase):
             self.write(f"log/{name}", data)
         return size // ENTRIES, signed // ENTRIES
 
-    def timed_audit(self, cores, state):
-        """Returns the report, the seconds and the peak of resident memory in MB."""
+    def timed_audit(self, label, cores, state, signed):
+        """Returns its rate as a share of libsodium's on one core."""
         command = ["taskset", "-c", ",".join(map(str, cores)), "/usr/bin/time", "-f", "%e %M",
                    "krerun", "audit", "log", "--log-key", "net/log.vkey", "--state", state, "--json"]
-        result = subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True, check=True)
-        report, (seconds, kib) = json.loads(result.stdout), result.stderr.split()
+        process = self.start("audit", *command)
+        alone = libsodium_rate(signed, cores[0], process)
+        self.finish(process)
+        report, (seconds, kib) = json.loads(self.read("audit.out")), map(float, self.read("audit.log").split())
         self.assertEqual((report["treeSize"], report["ignored"]), (ENTRIES, []))
-        return report, float(seconds), int(kib) * 1024 / 1e6
+        rate, megabytes = report["entriesRead"] / seconds, kib * 1024 / 1e6
+        print(f"{label}: {seconds:.1f} s, {rate:.0f} entries/s, {rate / alone:.1%} of libsodium's {alone:.0f}, {megabytes:.0f} MB",
+              flush=True)
+        self.assertLess(megabytes, 512)
+        return rate / alone
 
     def test_audit(self):
         size, signed = self.make_log()
         cores = sorted(os.sched_getaffinity(0))
-        alone = libsodium_rate(signed)
-        print(f"{ENTRIES} entries of {size} bytes; libsodium verifies {alone:.0f} payloads of {signed} bytes a second", flush=True)
-        for count in sorted({1, len(cores)}):
-            report, seconds, megabytes = self.timed_audit(cores[:count], f"on-{count}")
-            rate = report["entriesRead"] / seconds
-            print(f"cores: {count}, {seconds:.1f} s, {rate:.0f} entries/s, {rate / alone:.0%} of libsodium, {megabytes:.0f} MB", flush=True)
-        _, seconds, megabytes = self.timed_audit(cores, "on-1")
-        print(f"again, with nothing new: {seconds:.1f} s, {megabytes:.0f} MB")
+        print(f"{ENTRIES} entries of {size} bytes, with payloads of {signed}", flush=True)
+        share = self.timed_audit("one core", cores[:1], "on-one", signed)
+        self.timed_audit(f"{len(cores)} cores", cores, "on-all", signed)
+        self.timed_audit("again, with nothing new", cores, "on-one", signed)
+        self.assertGreaterEqual(share, 0.25)
 
 
 if __name__ == "__main__":

@@ -44,7 +44,8 @@ class Catalog:
         environment, environment_digest = self.manifest("ExecutionEnvironment", {"hardware": {"vendor": vendor, "product": product}})
         run, name = self.manifest("BenchmarkRun", {
             "implementationDigest": self.implementation, "workloadDigest": self.workload, "protocolDigest": protocol_digest,
-            "environmentDigest": environment_digest, "status": "passed", "timing": {"primaryStatistic": "unspecified", "latencyNs": {"unspecified": ns}},
+            "environmentDigest": environment_digest, "status": "passed",
+            "timing": {"primaryStatistic": "unspecified", "latencyNs": {"unspecified": ns}},
             "sourceNative": {"source": "gpumode-kernelbot", "externalId": str(len(self.rows))}} | spec, f"entry-{len(self.rows)}")
         row = {"id": str(uuid.uuid4()), "runDigest": name, "sourceId": "s",
                "manifest": {"run": run, "protocol": protocol, "environment": environment}}
@@ -57,7 +58,8 @@ class Catalog:
 
 def dossier(row):
     return {"illustrative": False, "run": {"id": row["id"], "digest": row["runDigest"]}, "evidence": "verified",
-            "lifecycle": {"retracted": None}, "provenance": {"source": {"name": "A board", "url": "https://board.example", "license": None}},
+            "lifecycle": {"retracted": None},
+            "provenance": {"source": {"name": "A board", "url": "https://board.example", "license": None}},
             "manifest": row["manifest"], "attestations": []}
 
 

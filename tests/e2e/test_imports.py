@@ -31,7 +31,8 @@ class Importing(ImportCase):
         self.assertEqual([self.load(), self.load()], [counts, counts | {"new": 0, "otherChanges": 0}])
         before = self.json("krerun", "status", self.row["id"])
         self.assertEqual((self.size(), before["run"], before["level"]), (size, self.run_id, "reported"))
-        self.assertEqual(before["imported"]["origin"]["source"], {"name": "A board", "attribution": "The board's makers", "license": "CC-BY-4.0"})
+        self.assertEqual(before["imported"]["origin"]["source"],
+                         {"name": "A board", "attribution": "The board's makers", "license": "CC-BY-4.0"})
         asked = self.json("krerun", "request", self.run_id[7:13])
         self.assertEqual((self.size(), asked["canRerun"], asked["canCompare"], asked["queue"]["position"]), (size + 2, False, True, 1))
         self.assertEqual(asked["imported"], before["imported"])
@@ -67,7 +68,8 @@ class Importing(ImportCase):
             self.assertEqual(self.load(source)["run"], self.run_id)
         status = self.status(self.row["id"])
         origin = status["imported"]["origin"]
-        self.assertEqual((status["level"], origin["level"], origin["source"]["attribution"]), ("reported", "verified", "The board's makers"))
+        self.assertEqual((status["level"], origin["level"], origin["source"]["attribution"]),
+                         ("reported", "verified", "The board's makers"))
         self.assertTrue(self.audit()["passed"])
 
         other = self.catalog.add_run(ns=1)
