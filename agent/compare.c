@@ -30,9 +30,10 @@ static bool run_compare(const struct cli_call *call, struct error *err) {
         print_json(result);
     else if (measurement.correctness == CORRECTNESS_PASSED)
         print_comparison(call->operands[0], call->operands[1], &measurement);
+    enum turn turn = measurement.rival.failed_in;
     return outcome_is_pass(path_format("compare %s %s", call->operands[0], call->operands[1]).text,
                            &measurement, err) ||
-           FAIL_WITHIN(err, "%s", call->operands[measurement.rival.failed]);
+           FAIL_WITHIN(err, "%s", turn ? call->operands[turn == TURN_RIVAL] : "the two in turns");
 }
 
 const struct cli_command compare_command = {

@@ -20,8 +20,9 @@ static bool check_expected(const struct cli_call *call, const char *state,
     struct pins pinned;
     if (!pins_exist(state)) return true;
     if (!pins_read(state, &pinned, err)) return false;
-    return digest_equal(&pinned.network.id, &served->network.id) ||
-           FAIL(err, ERR_ENVIRONMENT,
+    if (digest_equal(&pinned.network.id, &served->network.id))
+        return pins_check_not_revoked(&pinned, served, err);
+    return FAIL(err, ERR_ENVIRONMENT,
                 "Check with the operator. To serve another network, give it a --state folder of "
                 "its own.",
                 "wrong server key: %s is the network %s, and this agent has pinned %s", served->url,

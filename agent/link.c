@@ -109,6 +109,7 @@ static bool check_pins(const struct pins *pinned, const struct pins *served, str
             "wrong server key: %s is now the network %s, and this agent has pinned %s", pinned->url,
             verifier_key_format(&served->network.genesis.log_key).text,
             verifier_key_format(&pinned->network.genesis.log_key).text);
+    if (!pins_check_not_revoked(pinned, served, err)) return false;
     return public_key_equal(&pinned->server_curve_key, &served->server_curve_key) ||
            served->curve_key_entry > pinned->curve_key_entry ||
            FAIL(err, ERR_ENVIRONMENT,

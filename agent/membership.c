@@ -1,5 +1,7 @@
 #include "agent/membership.h"
 
+#include <inttypes.h>
+
 #include "keys/key_file.h"
 
 #define KEY_NAME "agent.key"
@@ -69,6 +71,16 @@ bool pins_read(const char *state, struct pins *pins, struct error *err) {
 bool pins_write(const char *state, const struct pins *pins, struct error *err) {
     json_auto_t *object = record_write(pins_fields, pins);
     return json_write_file(path_join(state, PINS_NAME).text, object, err);
+}
+
+bool pins_check_not_revoked(const struct pins *pinned, const struct pins *served,
+                            struct error *err) {
+    return served->curve_key_entry >= pinned->curve_key_entry ||
+           FAIL(err, ERR_ENVIRONMENT,
+                "That server is an old copy, or not the operator's. Tell the operator.",
+                "wrong server key: %s has the CURVE key %s, which was revoked by entry %" PRIu64,
+                served->url, public_key_short(&served->server_curve_key).text,
+                pinned->curve_key_entry);
 }
 
 bool pins_fetch(struct http_client *http, struct pins *pins, struct transport *transport,

@@ -31,6 +31,9 @@ void membership_free(struct membership *membership);
 bool pins_exist(const char *state);
 bool pins_read(const char *state, struct pins *pins, struct error *err);
 bool pins_write(const char *state, const struct pins *pins, struct error *err);
+/* Refuses a CURVE key from before the pinned one, which the operator has therefore revoked. */
+bool pins_check_not_revoked(const struct pins *pinned, const struct pins *served,
+                            struct error *err);
 /* Asks a coordinator what it is now. */
 bool pins_fetch(struct http_client *http, struct pins *pins, struct transport *transport,
                 struct error *err);

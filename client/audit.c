@@ -203,7 +203,11 @@ static void show(const struct audit *audit, const json_t *report) {
 }
 
 static bool audit_once(struct audit *audit, struct error *err) {
-    database_begin(audit->memory.store, ACCESS_WRITE);
+    if (!database_begin(audit->memory.store, ACCESS_WRITE)) {
+        database_end(audit->memory.store, false, err);
+        return FAIL_ADVISING(err,
+                             "Another audit of this log is running. Wait, or pass --no-memory.");
+    }
     json_auto_t *report = prove_log(audit, err);
     bool is_stored = database_end(audit->memory.store, report != NULL, err);
     audit->failure_is_final |= !is_stored;

@@ -40,9 +40,10 @@ static bool check_standing(const json_t *status, uint64_t entry, const struct di
                     "its binding is not the endorsed one");
     json_array_foreach (json_at(status, "reruns"), i, item) {
         if (json_count_at(item, "entry") != entry) continue;
-        if (json_at(item, "voided"))
-            return FAIL(err, ERR_FORBIDDEN, "Export another rerun.", "the operator voided it: %s",
-                        json_text_at(item, "voided.reason"));
+        if (json_at(item, "discountedAt"))
+            return FAIL(err, ERR_FORBIDDEN, "Export another rerun.",
+                        "the operator voided it or revoked its key, at entry %" PRIu64,
+                        json_count_at(item, "discountedAt"));
         if (json_at(item, "onlyAnnotatesBecause"))
             print_progress("It does not count towards the run's level, as %s.",
                            json_text_at(item, "onlyAnnotatesBecause"));
@@ -67,8 +68,6 @@ static json_t *make_manifests(const struct remote *remote, uint64_t entry, struc
                   "the coordinator gave the claim of another run");
         return NULL;
     }
-    if (attestation.measurement.device.simulated)
-        print_progress("Its device is simulated, so the time is not measured.");
     return claim_from_rerun(&attestation.measurement, json_at(claim.body, "run"), &statement.id,
                             statement.signed_at, err);
 }

@@ -40,14 +40,17 @@ static bool goal_is_reached(const struct watch *watch) {
            level_named(json_text_at(watch->status, "level")) >= watch->goal;
 }
 
-/* The latest rerun after an entry that has this value and is not voided, or NULL. */
+/* The latest rerun after an entry that has this value, or NULL. One that is voided or revoked, or
+ * of another binding, is passed over. */
 static const json_t *find_rerun(const struct watch *watch, uint64_t after, const char *key,
                                 const char *value) {
     const json_t *found = NULL;
     size_t i;
     json_t *rerun;
     json_array_foreach (json_at(watch->topic, "reruns"), i, rerun)
-        if (json_count_at(rerun, "entry") > after && !json_at(rerun, "voided") &&
+        if (json_count_at(rerun, "entry") > after && !json_at(rerun, "discountedAt") &&
+            (watch->topic != watch->status ||
+             json_equal(json_at(rerun, "bundle"), json_at(watch->status, "claim.bundle"))) &&
             text_equal(json_text_at(rerun, key), value))
             found = rerun;
     return found;
@@ -91,16 +94,19 @@ static bool show_news(struct watch *watch) {
 }
 
 static bool refresh(struct http_client *http, struct watch *watch, struct error *err) {
-    json_t *status = remote_run_status(http, digest_text(&watch->run).text, err);
+    bool is_paired = !digest_is_zero(&watch->against);
+    struct path path = path_format(API_PREFIX "/runs/%s%s%s", digest_hex(&watch->run).text,
+                                   is_paired ? "?against=" : "",
+                                   is_paired ? digest_hex(&watch->against).text : "");
+    json_auto_t *status = remote_get_json(http, path.text, err);
+    json_t *topic = is_paired ? json_array_get(json_at(status, "comparisons"), 0) : status;
     if (!status) return false;
+    if (!topic)
+        return FAIL(err, ERR_NOT_FOUND, "Request it with `krerun request RUN --against OTHER`.",
+                    "the coordinator knows of no such comparison");
     json_decref(watch->status);
-    watch->status = status;
-    watch->topic = digest_is_zero(&watch->against) ? status : NULL;
-    size_t i;
-    json_t *pair;
-    json_array_foreach (json_at(status, "comparisons"), i, pair)
-        if (text_equal(json_text_at(pair, "against"), digest_text(&watch->against).text))
-            watch->topic = pair;
+    watch->status = json_incref(status);
+    watch->topic = topic;
     return true;
 }
 
@@ -145,6 +151,11 @@ static bool conclude(const struct watch *watch, struct error *err) {
     describe_queue(json_at(watch->topic, "queue"), &queue);
     const json_t *failed = find_rerun(watch, after, "correctness", "wrong");
     if (!failed) failed = find_rerun(watch, after, "correctness", "faulted");
+    if (json_at(failed, "failedInTurnOf"))
+        return FAIL(err, ERR_FALSE, "That changes no level. Request that run alone.",
+                    "the kernel of run %.19s failed in its turn: %s",
+                    json_text_at(failed, "failedInTurnOf"),
+                    json_text_at(failed, "failure.message"));
     if (failed)
         return FAIL(err, ERR_FALSE, see_status, "the kernel failed in a rerun: %s",
                     json_text_at(failed, "failure.message"));
@@ -213,6 +224,8 @@ static bool run_request(const struct cli_call *call, struct error *err) {
                    submission.is_new ? "Requested" : "You have already requested",
                    cli_flag(call, "against") ? "comparison" : "rerun",
                    json_text_at(watch.status, "title"), submission.entry);
+    if (cli_flag(call, "against") && text_equal(json_text_at(watch.status, "level"), "reported"))
+        print_progress("Its binding is not endorsed, so no result will be marked as trusted.");
     bool ok = !waits || (follow(remote.http, &watch, err) && conclude(&watch, err));
     if (cli_flag(call, "json"))
         print_json(watch.status);

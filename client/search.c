@@ -32,8 +32,11 @@ static bool run_search(const struct cli_call *call, struct error *err) {
     SCOPED(remote_close) struct remote remote = {0};
     json_auto_t *result = json_pack("{s:i, s:[]}", "total", 0, "runs");
     uint64_t limit = DEFAULT_LIMIT;
+    buffer_scoped words = {0};
+    for (size_t i = 0; i < CLI_MAX_OPERANDS && call->operands[i]; i++)
+        buffer_format(&words, "%s ", call->operands[i]);
     if (!cli_number(call, "limit", 1, 1000000, &limit, err) || !remote_open(call, &remote, err) ||
-        !fetch_runs(remote.http, call->operands[0] ? call->operands[0] : "", limit, result, err))
+        !fetch_runs(remote.http, buffer_text(&words), limit, result, err))
         return false;
     if (cli_flag(call, "json")) {
         print_json(result);
@@ -45,11 +48,13 @@ static bool run_search(const struct cli_call *call, struct error *err) {
         uint64_t ns = json_count_at(run, "latencyNs");
         const char *state =
             json_is_true(json_at(run, "canBind")) ? "needs a bundle" : "cannot be rerun";
-        print_line("%.19s %s  %-19s  %-15s  %s (%s)", json_text_at(run, "run"),
-                   text_padded(ns ? text_duration(ns).text : "-", -10).text,
-                   json_text_at(run, "hardware"),
-                   json_at(run, "cannotRerunBecause") ? state : level_text(run).text,
-                   json_text_at(run, "title"), json_text_at(run, "source"));
+        print_line(
+            "%.19s %s  %-19s  %-15s  %s (%s)%s", json_text_at(run, "run"),
+            text_padded(ns ? text_duration(ns).text : "-", -10).text, json_text_at(run, "hardware"),
+            json_at(run, "cannotRerunBecause") ? state : level_text(run).text,
+            json_text_at(run, "title"), json_text_at(run, "source"),
+            json_is_true(json_at(run, "retractedByIndex")) ? ", which the index has retracted"
+                                                           : "");
     }
     uint64_t total = json_count_at(result, "total");
     if (i < total)
@@ -60,10 +65,10 @@ static bool run_search(const struct cli_call *call, struct error *err) {
 
 const struct cli_command search_command = {
     .name = "search",
-    .operands = {"[WORDS]"},
+    .operands = {"[WORD]", "[WORD]", "[WORD]"},
     .summary = "List the runs that the coordinator imported from KernelIndex",
     .details = "Each word must be in the run's title, hardware or source, as in `krerun search "
-               "\"vectoradd h100\"`.",
+               "vectoradd h100`.",
     .options = {{.name = "limit",
                  .placeholder = "N",
                  .help = "list no more than this; default 100"},

@@ -53,6 +53,9 @@ void describe_rerun(const json_t *rerun, const json_t *status, struct buffer *li
     buffer_append_text(line, json_text_at(rerun, "correctness"));
     if (json_at(rerun, "failure")) {
         buffer_format(line, " (%s)", json_text_at(rerun, "failure.reason"));
+        if (json_at(rerun, "failedInTurnOf"))
+            buffer_format(line, " in the turn of " SHORT_RUN,
+                          json_text_at(rerun, "failedInTurnOf"));
     } else if (json_at(rerun, "ratio")) {
         bool is_ranked = json_at(rerun, "ratioAsRanked");
         buffer_format(line, "; ratio %s%s",
@@ -68,6 +71,8 @@ void describe_rerun(const json_t *rerun, const json_t *status, struct buffer *li
     }
     if (json_at(rerun, "onlyAnnotatesBecause"))
         buffer_format(line, "; only annotates, as %s", json_text_at(rerun, "onlyAnnotatesBecause"));
+    if (flag_at(rerun, "ownRun") && flag_at(rerun, "trusted"))
+        buffer_append_text(line, "; that owner published or bound one of the two");
     if (json_at(rerun, "notTrustedBecause"))
         buffer_format(line, "; not trusted, as %s", json_text_at(rerun, "notTrustedBecause"));
 }
@@ -211,10 +216,7 @@ static void print_pair(const json_t *comparison, const json_t *status, bool in_f
         buffer_scoped line = {0};
         describe_rerun(rerun, status, &line);
         print_line("  %s", buffer_text(&line));
-        if (json_at(rerun, "failure"))
-            print_line("    in the turn of " SHORT_RUN ": %s",
-                       json_text_at(rerun, "failedInTurnOf"),
-                       json_text_at(rerun, "failure.message"));
+        if (json_at(rerun, "failure")) print_line("    %s", json_text_at(rerun, "failure.message"));
         const json_t *ratios = json_at(rerun, "caseRatios");
         for (size_t j = 0; in_full && j < json_array_size(ratios); j++)
             print_line("    %-22s %s",
@@ -290,6 +292,9 @@ void print_run_status(const json_t *status) {
     json_t *comparison;
     json_array_foreach (json_at(status, "comparisons"), i, comparison)
         print_pair(comparison, status, false);
+    if (i < json_count_at(status, "comparisonCount"))
+        print_line("Those are %zu of its %" PRIu64 " comparisons.", i,
+                   json_count_at(status, "comparisonCount"));
     print_notes(status);
     if (json_at(status, "queue") && (can_rerun || json_count_at(status, "queue.position")))
         print_queue(json_at(status, "queue"));

@@ -10,6 +10,7 @@
 #include "coordinator/log_files.h"
 #include "coordinator/scheduler.h"
 #include "protocol/log_layout.h"
+#include "protocol/pair_status.h"
 #include "protocol/status.h"
 
 static struct journal *begin(const struct exchange *exchange, enum access access) {
@@ -168,6 +169,19 @@ static bool get_operations(struct exchange *exchange, struct error *err) {
     return journal_end(journal, true, err);
 }
 
+/* With `?against=`, that comparison alone, whether or not it is among those that a status shows. */
+static bool choose_pair(const struct exchange *exchange, struct journal *journal,
+                        const struct digest *run, json_t *status, struct error *err) {
+    const char *name = exchange_parameter(exchange, "against");
+    struct digest against;
+    if (!name) return true;
+    if (!imports_find_run(journal, name, &against, err)) return false;
+    struct digest id = fact_topic(run, &against);
+    json_object_set_new(status, "comparisons",
+                        json_pack("[o*]", status_of_pair(&journal->facts, run, &id)));
+    return true;
+}
+
 static void add_pair_queues(struct coordinator *coordinator, const struct digest *run,
                             json_t *comparisons) {
     size_t i;
@@ -195,6 +209,7 @@ static bool get_run(struct exchange *exchange, struct error *err) {
             status_of_run(&journal->facts, &evidence, &verdict, store_log_size(journal->store));
         json_object_set_new(status, "queue",
                             scheduler_describe(exchange->context, &evidence, &verdict));
+        found = choose_pair(exchange, journal, &run, status, err);
         add_pair_queues(exchange->context, &run, json_at(status, "comparisons"));
         size_t i;
         json_t *note;

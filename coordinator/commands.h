@@ -12,6 +12,6 @@
 
 extern const struct cli_command init_command, serve_command, approve_command, revoke_command,
     rotate_command, void_command, retract_command, take_down_command, accept_command,
-    export_log_command, import_command, endorse_command, send_results_command;
+    export_log_command, tables_command, import_command, endorse_command, send_results_command;
 
 #endif

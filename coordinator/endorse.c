@@ -1,5 +1,6 @@
 /* krerun-coordinator endorse: chooses the binding that counts for an imported run. */
 #include <string.h>
+#include <strings.h>
 
 #include "coordinator/commands.h"
 #include "coordinator/imports.h"
@@ -19,7 +20,7 @@ static bool find_bundle(const struct fact_storage *facts, const struct digest *r
     size_t matches = 0;
     facts_list(facts, &binding_table, run, &bindings);
     FOR_EACH_ITEM (struct binding_fact, binding, &bindings) {
-        if (!text_starts_with(digest_hex(&binding->bundle).text, digits)) continue;
+        if (strncasecmp(digest_hex(&binding->bundle).text, digits, strlen(digits)) != 0) continue;
         *bundle = binding->bundle;
         matches++;
     }

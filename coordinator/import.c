@@ -20,7 +20,8 @@ struct importing {
     struct buffer listings;
     json_t *source_names, *skipped;
     uint64_t runs[LISTING_CHANGED + 1]; /* by enum listing_change */
-    uint64_t manifests, other_changes;
+    uint64_t manifests, other_changes, other_rows;
+    bool is_unchecked; /* a run page's manifest does not name its own digest */
 };
 
 static void importing_free(struct importing *importing) {
@@ -30,18 +31,28 @@ static void importing_free(struct importing *importing) {
     json_decref(importing->skipped);
 }
 
+/* Whether a URL's path goes on with a run's whole name, and ends there. */
+static bool names_a_run(const char *rest, struct label *run) {
+    static const char escaped[] = "sha256%3A";
+    struct error ignored;
+    struct label name;
+    if (strncasecmp(rest, escaped, strlen(escaped)) == 0) rest += strlen(escaped);
+    size_t length = strcspn(rest, "?#");
+    length -= length && rest[length - 1] == '/';
+    bool is_whole =
+        run_name_parse(path_format("%.*s", (int)length, rest).text, &name, &ignored) &&
+        (run_name_is_index_id(name.text) || strlen(name.text) == 2 * (size_t)DIGEST_SIZE);
+    if (is_whole) *run = name;
+    return is_whole;
+}
+
 /* The address of a run's page stands for that of its dossier, and `*run` is then its name. */
 static bool fetch(const char *url, struct buffer *text, struct label *run, struct error *err) {
     const char *host = strstr(url, "://") + strlen("://");
     const char *path = host + strcspn(host, "/?#");
     struct path wanted = path_format("%.*s", (int)strcspn(path, "#"), path);
     const char *page = strstr(path, "/runs/");
-    if (page) {
-        const char *name = page + strlen("/runs/");
-        struct path given = path_format("%.*s", (int)strcspn(name, "/?#"), name);
-        bool is_escaped = strncasecmp(given.text, "sha256%3A", strlen("sha256%3A")) == 0;
-        if (!run_name_parse(given.text + (is_escaped ? strlen("sha256%3A") : 0), run, err))
-            return false;
+    if (page && names_a_run(page + strlen("/runs/"), run)) {
         struct path prefix = path_format("%.*s", (int)(page - path), path);
         wanted = path_format("%s%s/runs/%s%s", prefix.text,
                              text_ends_with(prefix.text, "/api/v1") ? "" : "/api/v1",
@@ -104,10 +115,13 @@ static bool import_catalog(struct importing *importing, const struct buffer *tex
         json_auto_t *line = NULL;
         struct error fault;
         if (!next_line(text, &at, &number, &line, &fault)) return true;
+        size_t size_before = importing->listings.size;
         if (!line || !listings_add_row(&importing->listings, line, importing->source_names, &fault))
             json_array_append_new(importing->skipped,
                                   json_pack("{s:I, s:o}", "line", (json_int_t)number, "problem",
                                             json_printable(fault.message)));
+        else
+            importing->other_rows += importing->listings.size == size_before;
         if (BUFFER_COUNT(struct listing, &importing->listings) >= BATCH_LISTINGS &&
             !store_batch(importing, err))
             return false;
@@ -118,7 +132,14 @@ static bool import_catalog(struct importing *importing, const struct buffer *tex
 static bool import_document(struct importing *importing, const struct buffer *text,
                             const struct label *asked_for, struct error *err) {
     json_auto_t *document = json_parse(text->data, text->size, err);
+    if (!document && text_starts_with(buffer_text(text) + strspn(buffer_text(text), " \n"), "<"))
+        return FAIL(err, ERR_MALFORMED, "Give the run's URL, or the manifest that its page offers.",
+                    "it is a web page, not JSON");
+    if (!document && strstr(buffer_text(text), "\"table\""))
+        return FAIL_ADVISING(err,
+                             "A catalog has one whole row on each line, as `jq -c` writes it.");
     if (!document || !listings_add_run_document(&importing->listings, document, err)) return false;
+    importing->is_unchecked = !json_at(document, "run.digest");
     const struct listing *run = BUFFER_ITEMS(struct listing, &importing->listings);
     return text_starts_with(digest_hex(&run->digest).text, asked_for->text) ||
            text_equal(json_text_at(run->value, "id"), asked_for->text) ||
@@ -145,10 +166,11 @@ static void print_result(const struct cli_call *call, const struct importing *im
     uint64_t total = runs[LISTING_NEW] + runs[LISTING_CHANGED] + runs[LISTING_UNCHANGED];
     if (cli_flag(call, "json")) {
         json_auto_t *result =
-            json_pack("{s:I, s:I, s:I, s:I, s:I, s:O, s:o*}", "runs", (json_int_t)total, "new",
+            json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:O, s:o*}", "runs", (json_int_t)total, "new",
                       (json_int_t)runs[LISTING_NEW], "changed", (json_int_t)runs[LISTING_CHANGED],
                       "manifests", (json_int_t)importing->manifests, "otherChanges",
-                      (json_int_t)importing->other_changes, "skipped", importing->skipped, "run",
+                      (json_int_t)importing->other_changes, "rowsOfOtherTables",
+                      (json_int_t)importing->other_rows, "skipped", importing->skipped, "run",
                       only ? json_string(digest_text(only).text) : NULL);
         print_json(result);
         return;
@@ -160,11 +182,17 @@ static void print_result(const struct cli_call *call, const struct importing *im
                        json_text_at(json_array_get(importing->skipped, i), "problem"));
     if (faults > SHOWN_FAULTS)
         print_progress("and %zu more, which --json lists", faults - SHOWN_FAULTS);
-    print_line("Read %" PRIu64 " run%s (%" PRIu64 " new, %" PRIu64 " changed) and %" PRIu64
-               " manifests that runs name. Each has its digest.",
-               total, text_plural(total), runs[LISTING_NEW], runs[LISTING_CHANGED],
-               importing->manifests);
-    if (only) print_line("Run: %s", digest_text(only).text);
+    print_line("Read %" PRIu64 " run%s: %" PRIu64 " new, %" PRIu64 " changed.", total,
+               text_plural(total), runs[LISTING_NEW], runs[LISTING_CHANGED]);
+    if (only)
+        print_line("Run: %s", digest_text(only).text);
+    else
+        print_line("With them came %" PRIu64 " manifests; %" PRIu64
+                   " of those and the sources are new or changed. %" PRIu64
+                   " rows of other tables, such as serving runs, were left out.",
+                   importing->manifests, importing->other_changes, importing->other_rows);
+    if (importing->is_unchecked)
+        print_progress("The file does not name that digest, so compare it with the run's page.");
 }
 
 static bool run_import(const struct cli_call *call, struct error *err) {
@@ -188,6 +216,10 @@ static bool run_import(const struct cli_call *call, struct error *err) {
         return false;
     print_result(call, &importing, has_rows ? NULL : &only);
     size_t faults = json_array_size(importing.skipped);
+    if (!faults && !importing.manifests && !importing.runs[LISTING_NEW] &&
+        !importing.runs[LISTING_CHANGED] && !importing.runs[LISTING_UNCHANGED])
+        return FAIL(err, ERR_MALFORMED, "Runs are the rows of the table \"benchmark_runs\".",
+                    "%s has no run and no manifest", given);
     return !faults ||
            FAIL(err, ERR_FALSE, "The rest is imported. Fetch the catalog again for those.",
                 "%s: skipped %zu line%s", given, faults, text_plural(faults));

@@ -64,12 +64,13 @@ static json_t *search_row(struct journal *journal, const struct digest *id) {
         return NULL;
     SCOPED(verdict_free) struct verdict verdict = policy_evaluate(&evidence);
     const struct run_fact *run = &evidence.run;
-    return json_pack("{s:s, s:s, s:s, s:b, s:b, s:s, s:o*, s:s, s:b, s:s*}", "run",
+    return json_pack("{s:s, s:s, s:s, s:b, s:b, s:s, s:o*, s:s, s:b, s:b, s:s*}", "run",
                      digest_text(id).text, "title", run->claim.title, "level",
                      level_names[verdict.level], "disputed", verdict.disputed, "retracted",
                      run->retracted.entry != 0, "hardware", run->claim.hardware.product,
                      "latencyNs", run->claim.ns ? json_integer((json_int_t)run->claim.ns) : NULL,
-                     "source", run->imported.origin.source.name, "canBind",
+                     "source", run->imported.origin.source.name, "retractedByIndex",
+                     run->imported.origin.retracted, "canBind",
                      !run->imported.obstacle && !run->retracted.entry, "cannotRerunBecause",
                      judge_why_no_rerun(&evidence));
 }

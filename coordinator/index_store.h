@@ -35,7 +35,7 @@ enum posting_state {
     POSTING_REFUSED = 3
 };
 
-/* What became of one finding. Times are in Unix seconds. */
+/* What became of one message. Times are in Unix seconds. */
 struct posting {
     enum posting_state state;
     uint64_t posted_at; /* when the index filed it or may have; or 0 */
@@ -43,7 +43,7 @@ struct posting {
     uint64_t rejections;
 };
 
-/* Zeroed if the finding was never tried. Under the zero digest, `not_before` holds for all. */
+/* Zeroed if it was never tried. */
 struct posting store_posting(struct database *store, const struct digest *finding);
 void store_put_posting(struct database *store, const struct digest *finding,
                        const struct posting *posting);

@@ -151,13 +151,16 @@ static bool cancel(struct journal *journal, const struct statement *statement, s
     struct digest topic = topic_of(statement);
     if (!store_count_requests(journal->store, &topic, requester))
         return FAIL(err, ERR_NOT_FOUND,
-                    "It has been met, has expired or was cancelled; there is nothing to do.",
-                    "no request %sis waiting for that run", by_operator ? "" : "of yours ");
+                    "It was met, expired or was cancelled, or no agent could ever take it. There "
+                    "is nothing to do.",
+                    "no request %sis waiting for that %s", by_operator ? "" : "of yours ",
+                    digest_equal(&topic, &statement->subject) ? "run" : "pair");
     store_cancel_requests(journal->store, &topic, requester);
     return true;
 }
 
-/* Queues the runs that lost a counting result to the revocation or the void at `entry`. */
+/* Queues the runs and pairs that lost a counting result to the revocation or the void at `entry`.
+ */
 static void requeue_discounted(struct journal *journal, uint64_t entry) {
     buffer_scoped runs = {0};
     facts_list(&journal->facts, &run_id_table, NULL, &runs);
@@ -168,6 +171,15 @@ static void requeue_discounted(struct journal *journal, uint64_t entry) {
             if (!judge_why_only_annotates(&evidence, rerun, (struct horizon){entry, entry}) &&
                 judge_why_only_annotates(&evidence, rerun, WHOLE_LOG))
                 enqueue(journal, run, NULL, entry);
+    }
+    buffer_scoped pairs = {0};
+    facts_list(&journal->facts, &pair_table, NULL, &pairs);
+    FOR_EACH_ITEM (struct pair_fact, fact, &pairs) {
+        SCOPED(pair_evidence_free) struct pair_evidence pair = {0};
+        pair_evidence_gather(&journal->facts, &fact->id, &pair);
+        FOR_EACH_ITEM (struct rerun, rerun, &pair.reruns)
+            if (judge_discounted_at(rerun) == entry && judge_tier(rerun) != TIER_COMMUNITY)
+                enqueue(journal, &fact->id, NULL, entry);
     }
 }
 

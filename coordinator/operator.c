@@ -73,10 +73,14 @@ bool operator_log(struct operator_act *act, struct draft draft, struct error *er
     SCOPED(receipt_free) struct receipt receipt = {0};
     draft.network = act->journal.network.id;
     if (digest_is_zero(&draft.subject)) draft.subject = draft.network;
-    draft.signed_at = clock_unix_seconds();
-    if (!statement_sign(&draft, act->key, &statement, err) ||
-        !intake_accept(&act->journal, &statement, &receipt, err))
-        return false;
+    /* Going back to what was logged in this same second must not pass for a duplicate of it. */
+    for (draft.signed_at = clock_unix_seconds();; draft.signed_at++) {
+        if (!statement_sign(&draft, act->key, &statement, err)) return false;
+        if (!facts_get(&act->journal.facts, &entry_table, &statement.id, &(struct entry_fact){0}))
+            break;
+        statement_free(&statement);
+    }
+    if (!intake_accept(&act->journal, &statement, &receipt, err)) return false;
     act->entry = receipt.entry;
     return true;
 }

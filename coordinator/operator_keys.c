@@ -1,5 +1,6 @@
 /* krerun-coordinator approve, revoke and rotate: whose keys count. */
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "coordinator/commands.h"
@@ -121,6 +122,12 @@ static bool log_curve_key(struct operator_act *act, void *details, struct error 
 }
 
 static bool rotate_curve_key(const struct cli_call *call, struct error *err) {
+    struct stat status;
+    if (stat(path_join(call->operands[0], COORDINATOR_KEY_NAME).text, &status) == 0 &&
+        status.st_uid != geteuid())
+        return FAIL(err, ERR_USAGE, "Run this as the user who owns its other keys.",
+                    "the server could not read a key that this user makes in %s",
+                    call->operands[0]);
     SCOPED(key_free) struct secret_key *key = key_generate(KEY_CURVE);
     struct curve_rotation rotation = {key};
     if (!operator_perform(call, log_curve_key, &rotation, err)) return false;

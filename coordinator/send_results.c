@@ -19,12 +19,14 @@
 #define DEFAULT_EVERY_SECONDS 300
 
 static const char *const state_names[] = {"waiting", "unsure", "sent", "refused"};
-static const struct digest all_findings;
 
 struct sender {
     const struct cli_call *call;
     struct journal journal;
     const char *index;
+    /* Zero, but for an index on loopback: a trial there must not pass for the real thing. The pause
+     * of all posting is kept under it too. */
+    struct digest scope;
     struct path public_url;
     struct buffer authorization;
     bool sends_again;
@@ -70,6 +72,7 @@ static bool sender_open(struct sender *sender, struct error *err) {
     if (!http_is_loopback(index) && !text_starts_with(sender->index, "https://"))
         return FAIL(err, ERR_USAGE, "Use its https:// address.",
                     "the API key would travel to %s unencrypted", sender->index);
+    if (http_is_loopback(index)) sender->scope = digest_of_text(http_url(index));
     if (!journal_open(&sender->journal, call->operands[0], err)) return false;
     if (cli_flag(call, "dry-run")) return true;
     if (sender->journal.network.genesis.sandbox && !http_is_loopback(index))
@@ -100,14 +103,16 @@ static bool save(struct sender *sender, const struct digest *finding,
     store_put_posting(sender->journal.store, finding, &consequence.posting);
     if (consequence.pause_seconds)
         store_put_posting(
-            sender->journal.store, &all_findings,
+            sender->journal.store, &sender->scope,
             &(struct posting){.not_before = clock_unix_seconds() + 1 + consequence.pause_seconds});
     return journal_end(&sender->journal, true, err);
 }
 
+/* Of a finding's first message that is not known to be sent. */
 struct standing {
+    uint64_t number;
+    struct digest id;
     struct posting posting;
-    bool is_needed;
     uint64_t paused_until, room_at; /* by the index's word, and by its daily limit */
 };
 
@@ -116,10 +121,13 @@ static bool look_up(struct sender *sender, const struct finding_to_send *finding
     struct database *store = sender->journal.store;
     journal_begin(&sender->journal, ACCESS_READ);
     uint64_t oldest = store_nth_latest_posting(store, POSTINGS_PER_DAY);
-    *standing = (struct standing){
-        store_posting(store, &finding->id),
-        digest_is_zero(&finding->corrects) || store_posting(store, &finding->corrects).posted_at,
-        store_posting(store, &all_findings).not_before, oldest ? oldest + DAY_SECONDS + 1 : 0};
+    *standing = (struct standing){.paused_until = store_posting(store, &sender->scope).not_before,
+                                  .room_at = oldest ? oldest + DAY_SECONDS + 1 : 0};
+    for (;; standing->number++) {
+        standing->id = finding_message_id(finding, &sender->scope, standing->number);
+        standing->posting = store_posting(store, &standing->id);
+        if (standing->posting.state != POSTING_SENT) break;
+    }
     return journal_end(&sender->journal, true, err);
 }
 
@@ -141,7 +149,10 @@ static struct http_outcome ask_index(struct sender *sender, const struct finding
     struct http_outcome outcome = index ? http_last_outcome(index) : (struct http_outcome){0};
     struct error ignored;
     *answer = json_parse(text.data, text.size, &ignored);
-    if (ok) return outcome;
+    if (ok && (!body || outcome.status == 201)) return outcome;
+    if (ok)
+        error_set(&problem, ERR_ENVIRONMENT, NULL, "%s answered with HTTP status %ld, not 201",
+                  sender->index, outcome.status);
     const char *detail = json_text_at(*answer, "detail");
     print_event("entry %" PRIu64 ": %s%s%.200s", finding->entry, problem.message,
                 detail[0] ? ": " : "", detail);
@@ -157,14 +168,15 @@ static struct http_outcome ask_index(struct sender *sender, const struct finding
 /* Looks for an unsure finding on the run's page. Not being there proves nothing: the post may be
  * under way, or a moderator may have hidden it. */
 static bool settle(struct sender *sender, const struct finding_to_send *finding,
-                   struct posting *posting, struct error *err) {
+                   struct standing *standing, struct error *err) {
+    struct posting *posting = &standing->posting;
     json_auto_t *dossier = NULL;
     struct http_outcome outcome = ask_index(sender, finding, NULL, &dossier);
     json_t *filed = outcome.status == 200 ? json_at(dossier, "attestations") : NULL;
     size_t i;
     json_t *item;
     json_array_foreach (filed, i, item)
-        if (strstr(json_text_at(item, "body"), digest_hex(&finding->id).text))
+        if (strstr(json_text_at(item, "body"), digest_hex(&standing->id).text))
             posting->state = POSTING_SENT;
     if (json_is_array(filed) && posting->state == POSTING_UNSURE && sender->sends_again)
         *posting = (struct posting){POSTING_WAITING};
@@ -172,24 +184,25 @@ static bool settle(struct sender *sender, const struct finding_to_send *finding,
                                                                    outcome.retry_after_seconds, 0)
                                                  .pause_seconds
                                            : 0;
-    return save(sender, &finding->id, (struct consequence){*posting, pause}, err);
+    return save(sender, &standing->id, (struct consequence){*posting, pause}, err);
 }
 
 static bool post(struct sender *sender, const struct finding_to_send *finding,
-                 const struct posting *before, struct error *err) {
+                 const struct standing *standing, struct error *err) {
     buffer_scoped body = {0};
-    json_append_compact(&body, finding->attestation);
+    json_auto_t *message = finding_message(finding, &standing->id);
+    json_append_compact(&body, message);
     struct posting unsure = {POSTING_UNSURE, clock_unix_seconds()};
-    if (!save(sender, &finding->id, (struct consequence){unsure}, err)) return false;
+    if (!save(sender, &standing->id, (struct consequence){unsure}, err)) return false;
     json_auto_t *answer = NULL;
     struct http_outcome outcome = ask_index(sender, finding, &body, &answer);
     struct consequence consequence =
-        consequence_of_answer(*before, outcome.status, outcome.may_have_arrived,
+        consequence_of_answer(standing->posting, outcome.status, outcome.may_have_arrived,
                               outcome.retry_after_seconds, clock_unix_seconds());
     if (consequence.posting.state == POSTING_SENT)
         print_event("entry %" PRIu64 ": filed on run %s as %s", finding->entry,
                     digest_short(&finding->run).text, json_text_at(finding->attestation, "type"));
-    return save(sender, &finding->id, consequence, err);
+    return save(sender, &standing->id, consequence, err);
 }
 
 /* Takes a finding as far as it can go now. */
@@ -197,18 +210,18 @@ static bool advance(struct sender *sender, const struct finding_to_send *finding
                     struct standing *standing, struct error *err) {
     struct posting *posting = &standing->posting;
     if (!look_up(sender, finding, standing, err)) return false;
-    if (!standing->is_needed || cli_flag(sender->call, "dry-run") || sender->trouble.code ||
-        stop_requested() || clock_unix_seconds() < standing->paused_until)
+    if (cli_flag(sender->call, "dry-run") || sender->trouble.code || stop_requested() ||
+        clock_unix_seconds() < standing->paused_until)
         return true;
     if (posting->state == POSTING_UNSURE &&
-        (!settle(sender, finding, posting, err) || !look_up(sender, finding, standing, err)))
+        (!settle(sender, finding, standing, err) || !look_up(sender, finding, standing, err)))
         return false;
     if (posting->state == POSTING_REFUSED && sender->sends_again)
         *posting = (struct posting){POSTING_WAITING};
-    if (posting->state != POSTING_WAITING ||
+    if (posting->state != POSTING_WAITING || !finding_is_news(finding, standing->number) ||
         clock_unix_seconds() < max_u64(posting->not_before, standing->room_at))
         return true;
-    return post(sender, finding, posting, err) && look_up(sender, finding, standing, err);
+    return post(sender, finding, standing, err) && look_up(sender, finding, standing, err);
 }
 
 static json_t *pass(struct sender *sender, struct error *err) {
@@ -219,17 +232,21 @@ static json_t *pass(struct sender *sender, struct error *err) {
     FOR_EACH_ITEM (struct finding_to_send, finding, &findings) {
         struct standing standing;
         if (!advance(sender, finding, &standing, err)) return NULL;
-        if (!standing.is_needed) continue;
-        uint64_t due =
-            max_u64(standing.posting.not_before, max_u64(standing.paused_until, standing.room_at));
-        bool is_held = standing.posting.state == POSTING_WAITING && due > clock_unix_seconds();
-        json_array_append_new(results, json_pack("{s:s, s:I, s:s, s:o*, s:O}", "run",
-                                                 digest_text(&finding->run).text, "entry",
-                                                 (json_int_t)finding->entry, "state",
-                                                 state_names[standing.posting.state], "notBefore",
-                                                 is_held ? json_integer((json_int_t)due) : NULL,
-                                                 "attestation", finding->attestation));
+        enum posting_state state = standing.posting.state;
+        bool is_done = state != POSTING_UNSURE && !finding_is_news(finding, standing.number);
+        if (is_done && !standing.number) continue;
+        uint64_t due = max_u64(
+            standing.paused_until,
+            state == POSTING_WAITING ? max_u64(standing.posting.not_before, standing.room_at) : 0);
+        bool is_held = !is_done && due > clock_unix_seconds();
+        json_array_append_new(
+            results, json_pack("{s:s, s:I, s:s, s:o*, s:O}", "run", digest_text(&finding->run).text,
+                               "entry", (json_int_t)finding->entry, "state",
+                               state_names[is_done ? POSTING_SENT : state], "notBefore",
+                               is_held ? json_integer((json_int_t)due) : NULL, "attestation",
+                               finding->attestation));
     }
+    /* Left on, it would repeat what a later pass is unsure of. */
     sender->sends_again = false;
     return json_pack("{s:O}", "results", results);
 }
@@ -245,9 +262,11 @@ static void print_results(const struct cli_call *call, const json_t *report) {
         if (text_equal(state, state_names[POSTING_SENT])) continue;
         uint64_t wait = json_count_at(item, "notBefore");
         wait -= min_u64(wait, clock_unix_seconds());
-        print_line("  entry %" PRIu64 ", run %.19s: %s, %s%s", json_count_at(item, "entry"),
-                   json_text_at(item, "run"), json_text_at(item, "attestation.type"), state,
-                   wait ? path_format(" for %" PRIu64 " more minutes", wait / 60 + 1).text : "");
+        print_line(
+            "  entry %" PRIu64 ", run %.19s: %s, %s%s", json_count_at(item, "entry"),
+            json_text_at(item, "run"), json_text_at(item, "attestation.type"), state,
+            wait ? path_format("; nothing is sent for %" PRIu64 " more minutes", wait / 60 + 1).text
+                 : "");
         if (cli_flag(call, "dry-run")) print_line("    %s", json_text_at(item, "attestation.body"));
     }
     print_line("%zu sent in all, %zu waiting, %zu unsure, %zu refused.", counts[POSTING_SENT],

@@ -240,6 +240,9 @@ json_t *claim_from_rerun(const struct measurement *measurement, const json_t *cl
         json_object_set_new(json_at(manifests, "run.metadata"), "description",
                             json_string(measurement->failure.message));
     }
+    if (measurement->device.simulated)
+        json_object_set_new(json_at(manifests, "run.metadata"), "labels",
+                            json_pack("{s:s}", "device", "simulated"));
     struct claim ours = {.protocol = json_at(manifests, "protocol"),
                          .environment = json_at(manifests, "environment")};
     for (const struct part *part = parts; part < parts + ARRAY_LEN(parts); part++) {

@@ -65,7 +65,8 @@ static bool replay_is_due(const struct evidence *evidence, const struct verdict 
 }
 
 static bool owner_has_more_to_say(const struct evidence *evidence, const struct verdict *verdict,
-                                  const char *owner) {
+                                  const struct candidate *candidate) {
+    const char *owner = candidate->member.owner;
     /* Where no time can be compared, an owner can only report a failure, and one look is enough. */
     FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns)
         if (!evidence->run.claim.comparable && text_equal(rerun->runner.owner, owner) &&
@@ -76,15 +77,18 @@ static bool owner_has_more_to_say(const struct evidence *evidence, const struct 
     const struct voice *voice = voice_find(&verdict->voices, owner);
     if (verdict->needs_rerun_after && voice && voice->stance == STANCE_REPRODUCED)
         voice = voice_find(&verdict->fresh_voices, owner);
-    return !voice || voice->stance == STANCE_PENDING;
+    return !voice || voice->stance == STANCE_PENDING ||
+           (voice->stance == STANCE_UNCONFIRMED &&
+            judge_may_dispute(evidence, &candidate->device.hardware));
 }
 
 static struct demand demand_voice(const struct evidence *evidence, const struct verdict *verdict,
-                                  const char *owner) {
+                                  const struct candidate *candidate) {
+    const char *owner = candidate->member.owner;
     struct demand demand = {.want = WANT_VOICE};
     if (replay_is_due(evidence, verdict) && !text_equal(verdict->blocking->runner.owner, owner))
         demand.replay_seed = verdict->blocking->fact.seed;
-    else if (!owner_has_more_to_say(evidence, verdict, owner))
+    else if (!owner_has_more_to_say(evidence, verdict, candidate))
         return nothing("belongs to an owner that has given its one voice");
     /* One owner at a time, since its result decides what is needed next. */
     FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns)
@@ -115,7 +119,7 @@ struct demand demand_for(const struct evidence *evidence, const struct verdict *
                                max_u64(run->requested_at, run->endorsed_at), &candidate->key);
     if (why) return nothing(why);
     if (can_have_a_voice(evidence, candidate->member.tier, &candidate->device.hardware))
-        return demand_voice(evidence, verdict, candidate->member.owner);
+        return demand_voice(evidence, verdict, candidate);
     return demand_annotation(evidence, &candidate->key);
 }
 
@@ -159,10 +163,14 @@ struct demand demand_for_pair(const struct pair_evidence *pair, const struct can
 }
 
 bool demand_pair_is_met(const struct pair_evidence *pair) {
-    size_t owners = 0;
-    FOR_EACH_ITEM (struct rerun, rerun, &pair->reruns)
-        owners += rerun->fact.answered_at && !judge_why_pair_is_doubted(pair, rerun);
-    return owners >= 2 && demand_request_answered(&pair->reruns, pair->fact.requested_at);
+    const struct rerun *first = NULL;
+    FOR_EACH_ITEM (struct rerun, rerun, &pair->reruns) {
+        if (judge_why_pair_is_doubted(pair, rerun)) continue;
+        if (!first) first = rerun;
+        if (!digest_equal(&first->fact.device.gpu, &rerun->fact.device.gpu))
+            return demand_request_answered(&pair->reruns, pair->fact.requested_at);
+    }
+    return false;
 }
 
 bool demand_request_answered(const struct buffer *reruns, uint64_t requested_at) {

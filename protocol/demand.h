@@ -30,7 +30,7 @@ struct demand demand_for(const struct evidence *evidence, const struct verdict *
                          const struct candidate *candidate);
 /* A comparison moves no level, so it is at most WANT_ANNOTATION. */
 struct demand demand_for_pair(const struct pair_evidence *pair, const struct candidate *candidate);
-/* Whether two owners have compared them, so that the request can leave the queue. */
+/* Whether two owners have compared them on two GPUs, so that the request can leave the queue. */
 bool demand_pair_is_met(const struct pair_evidence *pair);
 
 /* Whether the latest request has had a rerun that ran the kernel, to whatever end. */

@@ -30,6 +30,13 @@ static void explain_voice(const struct evidence *evidence, const struct voice *v
         say(reasons, "%s found it slower, with %zu of %d results in: %s.", who, voice->result_count,
             VOICE_RESULTS, figures);
         break;
+    case STANCE_UNCONFIRMED:
+        say(reasons, "%s did not confirm it in %d reruns: %s. That is no dispute, as %s.", who,
+            VOICE_RESULTS, figures,
+            tables_find_class(&evidence->tables, &fact->device.hardware)
+                ? "the claim may be from a faster card of that name"
+                : "the operator's table does not list its card");
+        break;
     case STANCE_SLOWER:
         say(reasons, "%s found it slower, as the median of %d reruns: %s.", who, VOICE_RESULTS,
             figures);
@@ -150,7 +157,10 @@ json_t *explain_missing(const struct evidence *evidence, const struct verdict *v
         independent += voice_can_replicate(evidence, voice);
         if (voice->tier == TIER_CONTROLLED) controlled = voice;
     }
-    if (!controlled)
+    if (controlled && controlled->stance == STANCE_UNCONFIRMED)
+        say(missing, "For verified: a rerun by the controlled owner on the fastest kind of %s.",
+            product);
+    else if (!controlled)
         say(missing, "For verified: a rerun by the controlled owner on %s.", product);
     else if (controlled->stance == STANCE_PENDING)
         say(missing,

@@ -127,7 +127,7 @@ static const struct field rerun_fields[] = {
     ANSWER(copy_after_ns, "copyAfterNs", &integer_field),
     FIELD_LIST(struct rerun_fact, ratios, ratio_count, "ratios", &record_field,
                .detail = ratio_fields, .optional = true),
-    ANSWER(rival_failed, "rivalFailed", &boolean_field),
+    ANSWER(failed_in, "failedIn", &enum_field, .detail = turn_names),
     ANSWER(voided, "voided", &record_field, .detail = withdrawn_fields),
     FIELDS_END,
 };

@@ -181,7 +181,7 @@ struct rerun_fact {
     uint64_t copy_before_ns, copy_after_ns;
     struct ratio ratios[MAX_CASES]; /* of a pair's lease, as is the next */
     size_t ratio_count;
-    bool rival_failed;
+    enum turn failed_in;
     struct withdrawn voided;
 };
 extern const struct fact_table rerun_table;

@@ -38,8 +38,7 @@ uint64_t judge_claim_floor(const struct evidence *evidence) {
     return lowest == UINT64_MAX ? 0 : lowest;
 }
 
-/* Otherwise a claim from the fastest card of a name would be disputed by the slowest. */
-static bool may_call_slower(const struct evidence *evidence, const struct hardware *hardware) {
+bool judge_may_dispute(const struct evidence *evidence, const struct hardware *hardware) {
     const struct run_fact *run = &evidence->run;
     const struct tables *tables = &evidence->tables;
     if (!run_is_imported(run)) return true;
@@ -101,12 +100,7 @@ struct judgement judge_timing(const struct evidence *evidence, const struct reru
     const char *doubt = why_inconclusive(evidence, rerun);
     if (doubt) return (struct judgement){TIMING_INCONCLUSIVE, doubt};
     uint64_t width = band_width_ns(judge_band(evidence), claim->ns);
-    if (rerun->time.ns > claim->ns + width)
-        return may_call_slower(evidence, &rerun->device.hardware)
-                   ? (struct judgement){TIMING_SLOWER, NULL}
-                   : (struct judgement){
-                         TIMING_NOT_COMPARABLE,
-                         "it was slower, but the claim may be from a faster card of that name"};
+    if (rerun->time.ns > claim->ns + width) return (struct judgement){TIMING_SLOWER, NULL};
     return (struct judgement){
         rerun->time.ns + width < claim->ns ? TIMING_FASTER : TIMING_CONSISTENT, NULL};
 }
@@ -115,7 +109,9 @@ const char *judge_finding(const struct evidence *evidence, const struct rerun_fa
     if (correctness_blames_kernel(rerun->correctness)) return "could_not_reproduce";
     enum timing timing = judge_timing(evidence, rerun).timing;
     if (timing == TIMING_CONSISTENT || timing == TIMING_FASTER) return "reproduced";
-    return timing == TIMING_SLOWER ? "regression_observed" : "environment_note";
+    return timing == TIMING_SLOWER && judge_may_dispute(evidence, &rerun->device.hardware)
+               ? "regression_observed"
+               : "environment_note";
 }
 
 static uint64_t revoked_at(const struct rerun *rerun) {
@@ -175,17 +171,39 @@ const char *judge_why_only_annotates(const struct evidence *evidence, const stru
 }
 
 bool judge_is_of_current_pair(const struct pair_evidence *pair, const struct rerun_fact *rerun) {
-    return digest_equal(&rerun->lease.bundle, &pair->sides[0].run.claim.bundle) &&
-           digest_equal(&rerun->lease.against.bundle, &pair->sides[1].run.claim.bundle);
+    const struct run_fact *first = &pair->sides[0].run;
+    const struct run_fact *second = &pair->sides[1].run;
+    return digest_equal(&rerun->lease.bundle, &first->claim.bundle) &&
+           digest_equal(&rerun->lease.against.bundle, &second->claim.bundle) &&
+           rerun->leased_at > max_u64(first->endorsed_at, second->endorsed_at);
 }
 
-const char *judge_why_pair_is_doubted(const struct pair_evidence *pair, const struct rerun *rerun) {
+bool judge_owns_a_side(const struct pair_evidence *pair, const struct rerun *rerun) {
+    const char *owner = rerun->runner.owner;
+    return owner[0] && (text_equal(owner, pair->sides[0].publisher_owner) ||
+                        text_equal(owner, pair->sides[1].publisher_owner));
+}
+
+static const char *why_answer_is_doubted(const struct pair_evidence *pair,
+                                         const struct rerun *rerun) {
+    if (!rerun->fact.answered_at) return "the lease has no answer";
     for (size_t i = 0; i < ARRAY_LEN(pair->sides); i++) {
         const char *why = why_witness_is_doubted(&pair->sides[i], rerun, WHOLE_LOG);
         if (why) return why;
     }
-    return pair->sides[0].bundle_counts && pair->sides[1].bundle_counts &&
-                   judge_is_of_current_pair(pair, &rerun->fact)
-               ? NULL
-               : "one of its bindings is not the endorsed one";
+    if (!pair->sides[0].bundle_counts || !pair->sides[1].bundle_counts ||
+        !judge_is_of_current_pair(pair, &rerun->fact))
+        return "it was not leased for endorsed bindings";
+    return rerun->runner.tier != TIER_CONTROLLED && judge_owns_a_side(pair, rerun)
+               ? "its owner published or bound one of the two"
+               : NULL;
+}
+
+const char *judge_why_pair_is_doubted(const struct pair_evidence *pair, const struct rerun *rerun) {
+    const char *why = why_answer_is_doubted(pair, rerun);
+    FOR_EACH_ITEM (struct rerun, other, &pair->reruns)
+        if (!why && other < rerun && text_equal(other->runner.owner, rerun->runner.owner) &&
+            !why_answer_is_doubted(pair, other))
+            why = "its owner has an earlier result";
+    return why;
 }

@@ -21,6 +21,9 @@ struct judgement {
 
 /* Whether a card is of the claimed class. An imported claim's name may fit several. */
 bool judge_fits_claim(const struct evidence *evidence, const struct hardware *hardware);
+/* Whether a slower time on that card can dispute the claim. Otherwise one from the fastest card of
+ * a name would be disputed by the slowest. */
+bool judge_may_dispute(const struct evidence *evidence, const struct hardware *hardware);
 const struct band *judge_band(const struct evidence *evidence);
 /* Each is NULL if the run can be. */
 const char *judge_why_no_rerun(const struct evidence *evidence);
@@ -49,8 +52,11 @@ const char *judge_why_only_annotates(const struct evidence *evidence, const stru
 const char *judge_why_bundle_annotates(const struct evidence *evidence,
                                        const struct rerun_fact *rerun);
 
-/* Whether a pair's lease was for the bundles that its runs have now. */
+/* Whether a pair's lease was for the bundles that its runs have now, and after their endorsements.
+ */
 bool judge_is_of_current_pair(const struct pair_evidence *pair, const struct rerun_fact *rerun);
+/* Whether its owner published or bound either run. */
+bool judge_owns_a_side(const struct pair_evidence *pair, const struct rerun *rerun);
 /* Why a pair's answered lease is no more than a stranger's word, or NULL. */
 const char *judge_why_pair_is_doubted(const struct pair_evidence *pair, const struct rerun *rerun);
 

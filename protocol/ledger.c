@@ -93,8 +93,8 @@ bool rule_need_standing_run(const struct logged *entry, struct run_fact *run, st
            (!run->retracted.entry ||
             FAIL(err, ERR_FORBIDDEN,
                  "That is final. A mended kernel or a corrected time is a new run.",
-                 "entry %" PRIu64 " retracted the run: %s", run->retracted.entry,
-                 run->retracted.reason));
+                 "entry %" PRIu64 " retracted the run %s: %s", run->retracted.entry,
+                 digest_short(&run->claim.run).text, run->retracted.reason));
 }
 
 bool rule_need_bundle(const struct logged *entry, const struct digest *bundle,

@@ -157,7 +157,7 @@ static void record_answer(struct rerun_fact *rerun, const struct run_fact *run,
     rerun->seed = measurement->seed;
     rerun->reference = measurement->reference;
     rerun->device = measurement->device;
-    rerun->rival_failed = measurement->rival.failed;
+    rerun->failed_in = measurement->rival.failed_in;
     if (measurement->correctness != CORRECTNESS_PASSED) return;
     rerun->time = imported_time_of(measurement, run->imported.method, &run->picks);
     for (const struct case_result *result = measurement->cases;

@@ -22,16 +22,14 @@ static struct digest source_key(const char *slug) {
     return digest_derive("krerun source v1", slug, strlen(slug));
 }
 
-static void add_source(struct buffer *listings, const char *slug, const char *name,
-                       const json_t *policy) {
+static json_t *credit_json(const char *slug, const char *name, const json_t *policy) {
     struct credit credit;
     TEXT_COPY_PRINTABLE(credit.name, name[0] ? name : slug);
     TEXT_COPY_PRINTABLE(credit.attribution, json_text_at(policy, "attribution"));
     TEXT_COPY_PRINTABLE(credit.license, json_text_at(policy, "license"));
     TEXT_COPY_PRINTABLE(credit.terms, json_text_at(policy, "terms"));
     TEXT_COPY_PRINTABLE(credit.url, json_text_at(policy, "url"));
-    if (slug[0])
-        add(listings, LISTING_SOURCE, source_key(slug), record_write(credit_fields, &credit));
+    return record_write(credit_fields, &credit);
 }
 
 static bool check_named(const char *what, const char *named, const struct digest *actual,
@@ -57,6 +55,8 @@ static bool add_run(struct buffer *listings, json_t *manifests, const char *name
         (named && !check_named("run", named, &claim.run, err)))
         return false;
     if (!run_name_is_index_id(json_text_at(value, "id"))) json_object_del(value, "id");
+    /* So that an older export does not take a retraction back. */
+    if (json_is_false(json_at(value, "retracted"))) json_object_del(value, "retracted");
     json_object_set(value, "run", imported.claim.run);
     json_object_set(value, "protocol", imported.claim.protocol);
     json_object_set(value, "environment", imported.claim.environment);
@@ -87,8 +87,9 @@ bool listings_add_row(struct buffer *listings, json_t *line, json_t *source_name
                     "it is not an object of \"table\" and \"row\"");
     if (text_equal(table, "sources")) {
         json_object_set(source_names, json_text_at(row, "id"), json_object_get(row, "slug"));
-        add_source(listings, json_text_at(row, "slug"), json_text_at(row, "name"),
-                   json_object_get(row, "policy"));
+        const char *slug = json_text_at(row, "slug");
+        add(listings, LISTING_SOURCE, source_key(slug),
+            credit_json(slug, json_text_at(row, "name"), json_object_get(row, "policy")));
     }
     if (text_equal(table, "benchmark_runs"))
         return add_run(listings, manifest, json_text_at(row, "runDigest"),
@@ -115,24 +116,19 @@ bool listings_add_run_document(struct buffer *listings, json_t *document, struct
     if (!json_at(document, "run.digest"))
         return FAIL(err, ERR_MALFORMED,
                     "Give KernelIndex's catalog export, a run page's manifest, or a run's dossier.",
-                    "it holds no run");
+                    json_is_array(document) ? "it is a list, and a catalog has one row on each line"
+                                            : "it holds no run");
     if (json_is_true(json_at(document, "illustrative")))
         return FAIL(err, ERR_MALFORMED, "Import a run that was measured.",
                     "KernelIndex marks this run as illustrative");
-    json_t *manifests = json_object_get(document, "manifest");
     const json_t *source = json_at(document, "provenance.source");
-    const char *slug = json_text_at(manifests, "run.spec.sourceNative.source");
-    if (!slug[0]) slug = json_text_at(source, "name");
-    if (!add_run(listings, manifests, json_text_at(document, "run.digest"),
-                 json_pack("{s:s, s:s, s:b, s:s}", "id", json_text_at(document, "run.id"), "level",
-                           json_text_at(document, "evidence"), "retracted",
-                           json_is_object(json_at(document, "lifecycle.retracted")), "source",
-                           slug),
-                 err))
-        return false;
-    if (json_text_at(source, "name")[0])
-        add_source(listings, slug, json_text_at(source, "name"), source);
-    return true;
+    return add_run(listings, json_object_get(document, "manifest"),
+                   json_text_at(document, "run.digest"),
+                   json_pack("{s:s, s:s, s:b, s:o}", "id", json_text_at(document, "run.id"),
+                             "level", json_text_at(document, "evidence"), "retracted",
+                             json_is_object(json_at(document, "lifecycle.retracted")), "credit",
+                             credit_json(UNNAMED_SOURCE, json_text_at(source, "name"), source)),
+                   err);
 }
 
 static json_t *follow(const json_t *manifest, const char *path,
@@ -167,7 +163,9 @@ json_t *listing_assemble(json_t *run, json_t *(*find)(void *context, const struc
     struct digest key = source_key(slug);
     json_auto_t *source = find(context, &key);
     struct error ignored;
-    if (!record_read(source, credit_fields, &origin->source, &ignored))
+    /* A dossier speaks for its own run, and says less than the catalog. */
+    if (!record_read(source ? source : json_object_get(run, "credit"), credit_fields,
+                     &origin->source, &ignored))
         TEXT_COPY_PRINTABLE(origin->source.name, slug[0] ? slug : UNNAMED_SOURCE);
     TEXT_COPY_PRINTABLE(origin->id, json_text_at(run, "id"));
     TEXT_COPY_PRINTABLE(origin->level, json_text_at(run, "level"));

@@ -10,6 +10,8 @@
 
 const char *const correctness_names[] = {"not_run", "passed", "wrong", "faulted", NULL};
 
+const char *const turn_names[] = {"unknown", "first", "rival", NULL};
+
 const char *const failure_reason_names[] = {
     "none",          "wrong_output",       "input_changed",
     "guard_hit",     "device_fault",       "unsupported_code",
@@ -112,7 +114,7 @@ static const struct field case_fields[] = {
 
 static const struct field rival_fields[] = {
     FIELD(struct rival, bundle, "bundle", &digest_field),
-    FIELD(struct rival, failed, "failed", &boolean_field, .optional = true),
+    FIELD(struct rival, failed_in, "failedIn", &enum_field, .detail = turn_names, .optional = true),
     FIELD(struct rival, ratio, "ratio", &record_field, .detail = ratio_fields, .optional = true),
     FIELDS_END,
 };
@@ -183,9 +185,9 @@ static bool check_rival(const struct measurement *measurement, struct error *err
     struct ratio expected = measurement_ratio(measurement);
     if (!rival_samples_match(measurement))
         return INCONSISTENT(err, "it does not have one sample of a rival for each of its own");
-    if (measurement->rival.failed &&
+    if (measurement->rival.failed_in &&
         (measurement->correctness == CORRECTNESS_PASSED || !measurement_has_rival(measurement)))
-        return INCONSISTENT(err, "it blames a rival for no failure");
+        return INCONSISTENT(err, "it names the turn of a failure that there was not");
     return memcmp(&expected, &measurement->rival.ratio, sizeof expected) == 0 ||
            INCONSISTENT(err, "the ratio does not follow from the samples");
 }

@@ -88,10 +88,15 @@ struct case_result {
     struct refusals refusals;    /* zero for a built-in operation */
 };
 
+/* Whose turn a failure came in. It is unknown for the host's failures, the time limit among them.
+ */
+enum turn { TURN_UNKNOWN, TURN_FIRST, TURN_RIVAL };
+extern const char *const turn_names[];
+
 /* A second bundle that took turns with the first, and was checked alike. */
 struct rival {
     struct digest bundle;
-    bool failed; /* the measurement's failure came in its turn */
+    enum turn failed_in;
     struct ratio
         ratio; /* of the first's time to its own, over all cases; zero unless both passed */
 };

@@ -5,8 +5,8 @@
 #include "protocol/judgement.h"
 #include "protocol/status.h"
 
-/* Anybody can ask for a pair, so only the latest are shown. */
-#define SHOWN_PAIRS 16
+/* Anybody can ask for a pair, so not all are shown. */
+#define SHOWN_PAIRS 64
 
 static json_t *ratio_json(struct ratio ratio, bool is_second) {
     if (is_second) ratio = ratio_inverted(ratio);
@@ -32,10 +32,13 @@ static json_t *answer_json(const struct pair_evidence *pair, const struct rerun 
                            bool is_second) {
     const struct rerun_fact *fact = &rerun->fact;
     const char *doubt = judge_why_pair_is_doubted(pair, rerun);
-    json_t *answer = json_pack("{s:b, s:s*}", "trusted", !doubt, "notTrustedBecause", doubt);
+    json_t *answer = json_pack("{s:b, s:s*, s:b}", "trusted", !doubt, "notTrustedBecause", doubt,
+                               "ownRun", judge_owns_a_side(pair, rerun));
     if (fact->correctness != CORRECTNESS_PASSED) {
-        const struct digest *failed = fact->rival_failed ? &pair->fact.second : &pair->fact.first;
-        json_object_set_new(answer, "failedInTurnOf", json_string(digest_text(failed).text));
+        const struct digest *failed =
+            fact->failed_in == TURN_RIVAL ? &pair->fact.second : &pair->fact.first;
+        if (fact->failed_in)
+            json_object_set_new(answer, "failedInTurnOf", json_string(digest_text(failed).text));
         return answer;
     }
     json_t *cases = json_array();
@@ -63,15 +66,27 @@ static json_t *pair_json(const struct pair_evidence *pair, bool is_second) {
                      other->title, "reruns", reruns);
 }
 
+json_t *status_of_pair(const struct fact_storage *facts, const struct digest *run,
+                       const struct digest *id) {
+    SCOPED(pair_evidence_free) struct pair_evidence pair = {0};
+    return pair_evidence_gather(facts, id, &pair)
+               ? pair_json(&pair, digest_equal(run, &pair.fact.second))
+               : NULL;
+}
+
+/* The oldest first, so that later tries cannot push an earlier result out of sight. */
 json_t *status_of_pairs(const struct fact_storage *facts, const struct digest *run) {
     buffer_scoped ids = {0};
     facts_list(facts, &pair_link_table, run, &ids);
-    size_t total = BUFFER_COUNT(struct digest, &ids);
     json_t *pairs = json_array();
-    for (size_t i = total - min_u64(total, SHOWN_PAIRS); i < total; i++) {
-        SCOPED(pair_evidence_free) struct pair_evidence pair = {0};
-        if (pair_evidence_gather(facts, &BUFFER_ITEMS(struct digest, &ids)[i], &pair))
-            json_array_append_new(pairs, pair_json(&pair, digest_equal(run, &pair.fact.second)));
-    }
-    return pairs;
+    for (size_t leases = 2; leases-- > 0;)
+        FOR_EACH_ITEM (struct digest, id, &ids) {
+            buffer_scoped first = {0};
+            if (json_array_size(pairs) == SHOWN_PAIRS) break;
+            facts_list_first(facts, &rerun_table, id, 1, &first);
+            if (BUFFER_COUNT(struct rerun_fact, &first) == leases)
+                json_array_append_new(pairs, status_of_pair(facts, run, id));
+        }
+    return json_pack("{s:I, s:o}", "comparisonCount", (json_int_t)BUFFER_COUNT(struct digest, &ids),
+                     "comparisons", pairs);
 }

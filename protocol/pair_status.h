@@ -4,7 +4,10 @@
 
 #include "protocol/facts.h"
 
-/* An array. Every ratio in it is of this run's time to the other's. */
+/* Every ratio in these is of this run's time to the other's. The first is NULL for no such pair. */
+json_t *status_of_pair(const struct fact_storage *facts, const struct digest *run,
+                       const struct digest *id);
+/* An object with `comparisonCount` and `comparisons`, which has those that were leased first. */
 json_t *status_of_pairs(const struct fact_storage *facts, const struct digest *run);
 
 #endif

@@ -8,14 +8,19 @@ const struct voice *voice_find(const struct buffer *voices, const char *owner) {
     return NULL;
 }
 
-static void hear(struct verdict *verdict, const struct rerun *rerun) {
+static void hear(const struct evidence *evidence, struct verdict *verdict,
+                 const struct rerun *rerun) {
     if (!voice_find(&verdict->voices, rerun->runner.owner)) {
         struct voice fresh = {.owner = rerun->runner.owner, .tier = rerun->runner.tier};
         buffer_append(&verdict->voices, &fresh, sizeof fresh);
     }
     struct voice *voice = (struct voice *)voice_find(&verdict->voices, rerun->runner.owner);
     if (!correctness_blames_kernel(rerun->fact.correctness)) {
-        if (voice->result_count < VOICE_RESULTS) voice->results[voice->result_count++] = rerun;
+        bool may_dispute = judge_may_dispute(evidence, &rerun->fact.device.hardware);
+        if (may_dispute && !voice->may_dispute) voice->result_count = 0;
+        voice->may_dispute |= may_dispute;
+        if (may_dispute == voice->may_dispute && voice->result_count < VOICE_RESULTS)
+            voice->results[voice->result_count++] = rerun;
         return;
     }
     /* A kernel that is wrong once is wrong, whatever it does on other inputs. */
@@ -45,6 +50,7 @@ static void settle(const struct evidence *evidence, struct voice *voice) {
     voice->deciding = median_result(voice);
     if (judge_timing(evidence, &voice->deciding->fact).timing == TIMING_SLOWER)
         voice->stance = voice->result_count < VOICE_RESULTS ? STANCE_PENDING : STANCE_SLOWER;
+    if (voice->stance == STANCE_SLOWER && !voice->may_dispute) voice->stance = STANCE_UNCONFIRMED;
 }
 
 bool voice_can_replicate(const struct evidence *evidence, const struct voice *voice) {
@@ -78,7 +84,7 @@ static enum level level_of_voices(const struct evidence *evidence, const struct 
 static struct verdict tally(const struct evidence *evidence, struct horizon horizon) {
     struct verdict verdict = {0};
     FOR_EACH_ITEM (struct rerun, rerun, &evidence->reruns)
-        if (!judge_why_only_annotates(evidence, rerun, horizon)) hear(&verdict, rerun);
+        if (!judge_why_only_annotates(evidence, rerun, horizon)) hear(evidence, &verdict, rerun);
     size_t dissenters = 0;
     FOR_EACH_ITEM (struct voice, voice, &verdict.voices) {
         settle(evidence, voice);

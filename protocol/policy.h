@@ -12,7 +12,8 @@ extern const char *const level_names[];
 
 enum stance {
     STANCE_REPRODUCED,
-    STANCE_PENDING, /* it saw a slower time, and has fewer than VOICE_RESULTS results */
+    STANCE_PENDING,     /* it saw a slower time, and has fewer than VOICE_RESULTS results */
+    STANCE_UNCONFIRMED, /* slower, on a card that may not dispute an imported claim */
     STANCE_SLOWER,
     STANCE_FAILED,
 };
@@ -24,6 +25,7 @@ struct voice {
     enum stance stance;
     const struct rerun *results[VOICE_RESULTS]; /* its first comparable ones, in lease order */
     size_t result_count;
+    bool may_dispute; /* those are from such cards, which displace the results of others */
     const struct rerun *deciding; /* its first failure, or else the median result */
 };
 

@@ -70,6 +70,8 @@ json_t *status_of_lease(const struct rerun *rerun) {
                                      "correctness", correctness_names[fact->correctness], "device",
                                      record_write(device_fields, &fact->device), "seed",
                                      digest_hex(&fact->seed).text));
+    if (judge_discounted_at(rerun))
+        json_object_set_new(object, "discountedAt", count(judge_discounted_at(rerun)));
     if (fact->voided.entry)
         json_object_set_new(object, "voided", record_write(withdrawn_fields, &fact->voided));
     if (!digest_is_zero(&fact->reference.definition))
@@ -149,10 +151,11 @@ json_t *status_of_run(const struct fact_storage *facts, const struct evidence *e
     const char *no_comparison = judge_why_no_comparison(evidence);
     json_object_update_new(
         status,
-        json_pack("{s:b, s:s*, s:b, s:s*, s:o, s:o*}", "canRerun", !no_rerun, "cannotRerunBecause",
+        json_pack("{s:b, s:s*, s:b, s:s*, s:o*}", "canRerun", !no_rerun, "cannotRerunBecause",
                   no_rerun, "canCompare", !no_comparison, "cannotCompareBecause", no_comparison,
-                  "comparisons", status_of_pairs(facts, &evidence->run.claim.run), "imported",
+                  "imported",
                   run_is_imported(&evidence->run) ? imported_json(facts, &evidence->run) : NULL));
+    json_object_update_new(status, status_of_pairs(facts, &evidence->run.claim.run));
     json_object_update_new(status, notes_json(facts, &evidence->run.claim.run));
     return status;
 }

@@ -94,8 +94,9 @@ void database_close(struct database *database) {
     free(database);
 }
 
-void database_begin(struct database *database, enum access access) {
+bool database_begin(struct database *database, enum access access) {
     execute(database, access == ACCESS_WRITE ? "BEGIN IMMEDIATE" : "BEGIN");
+    return !database->failure.code;
 }
 
 bool database_end(struct database *database, bool keep, struct error *err) {

@@ -39,7 +39,8 @@ struct database *database_open(const char *path, bool create, const struct schem
                                struct error *err);
 void database_close(struct database *database);
 
-void database_begin(struct database *database, enum access access);
+/* False if another process kept it busy for too long. database_end is still due, and says so. */
+bool database_begin(struct database *database, enum access access);
 /* With `keep`, commits, durably. Without, rolls back. False if anything in the transaction failed.
  */
 bool database_end(struct database *database, bool keep, struct error *err);

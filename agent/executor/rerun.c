@@ -21,6 +21,7 @@ struct rerun {
     const struct known_operation *operation;
     const struct bundle *bundle, *rival;
     struct program program, rival_program;
+    enum turn turn;
     /* A built-in operation has the first two, and a defined one the third. */
     struct bundle *control_bundle;
     struct program control;
@@ -106,20 +107,22 @@ static bool take_rivals_sample(struct rerun *rerun, const struct placement *plac
                                struct launch_id id, uint32_t *ns, struct case_result *result) {
     double max_error = 0;
     id.seed = digest_derive("krerun rival v1", id.seed.bytes, DIGEST_SIZE);
-    rerun->measurement->rival.failed =
-        !take_sample(rerun, placement, &id, ns, &result->rival_samples, &max_error);
-    return !rerun->measurement->rival.failed;
+    rerun->turn = TURN_RIVAL;
+    if (!take_sample(rerun, placement, &id, ns, &result->rival_samples, &max_error)) return false;
+    rerun->turn = TURN_FIRST;
+    return true;
 }
 
-/* Both use the same tensors and rest equally long. Who goes first follows ABBA BAAB and so on,
- * which is balanced for every placement. The ratio never decides when to stop, so its interval
- * holds. */
+/* Both use the same tensors and rest equally long. In each placement, who goes first follows ABBA
+ * BAAB and so on. The ratio never decides when to stop, so its interval holds. */
 static bool sample_in_turns(struct rerun *rerun, const struct placements *placements,
                             struct launch_id *id, struct case_result *result) {
     SCOPED(placements_close) struct placements rivals = {0};
-    rerun->measurement->rival.failed = !placements_open(
-        &rivals, &rerun->rival_program, rerun->operation, id->case_number, placements);
-    if (rerun->measurement->rival.failed) return false;
+    rerun->turn = TURN_RIVAL;
+    if (!placements_open(&rivals, &rerun->rival_program, rerun->operation, id->case_number,
+                         placements))
+        return false;
+    rerun->turn = TURN_FIRST;
     result->placements = rivals.count;
     size_t most = min_u64(MAX_SAMPLES, MAX_TOTAL_SAMPLES / 2 / rerun->bundle->case_count);
     uint64_t patience_ends = clock_monotonic_ms() + EXTRA_COMPARING_MS / rerun->bundle->case_count;
@@ -128,7 +131,8 @@ static bool sample_in_turns(struct rerun *rerun, const struct placements *placem
         size_t count = result->samples.count + 1;
         bool is_last =
             count >= most || (count >= MIN_SAMPLES && clock_monotonic_ms() > patience_ends);
-        bool rival_is_first = is_last || __builtin_parity(id->launch);
+        bool rival_is_first =
+            is_last || (size_t)__builtin_parityl(id->launch / rivals.count) != place % 2;
         ns = rival_ns = (uint32_t)max_u64(ns, rival_ns);
         if ((rival_is_first &&
              !take_rivals_sample(rerun, &rivals.items[place], *id, &rival_ns, result)) ||
@@ -164,10 +168,11 @@ static bool sample_case(struct rerun *rerun, struct launch_id *id, struct case_r
 static bool run_cases(struct rerun *rerun, void (*begin_case)(size_t index)) {
     const struct bundle *bundle = rerun->bundle;
     struct measurement *measurement = rerun->measurement;
+    rerun->turn = TURN_RIVAL;
+    if (rerun->rival && !program_open(&rerun->rival_program, rerun->gpu, rerun->rival))
+        return false;
+    rerun->turn = TURN_FIRST;
     if (!program_open(&rerun->program, rerun->gpu, bundle)) return false;
-    measurement->rival.failed =
-        rerun->rival && !program_open(&rerun->rival_program, rerun->gpu, rerun->rival);
-    if (measurement->rival.failed) return false;
     for (; measurement->case_count < bundle->case_count; measurement->case_count++) {
         struct launch_id id = {measurement->seed, (uint32_t)measurement->case_count, 0};
         struct case_result *result = &measurement->cases[id.case_number];
@@ -183,6 +188,7 @@ static bool run_cases(struct rerun *rerun, void (*begin_case)(size_t index)) {
             TEXT_FORMAT(failure->message, "%s: %s", axes_text(&result->axes).text, bare.message);
         return false;
     }
+    rerun->turn = TURN_UNKNOWN;
     return true;
 }
 
@@ -253,6 +259,10 @@ void rerun_bundle(struct gpu *gpu, const struct bundle *bundle, const struct bun
     measurement->failure = gpu->failure;
     measurement->correctness = failure_correctness(gpu->failure.reason);
     if (gpu->failure.reason == FAILURE_CONTROL_MISSED) measurement->control_caught = false;
-    if (rival) measurement->rival.bundle = rival->digest;
+    if (!rival) return;
+    bool is_of_a_bundle = correctness_blames_kernel(measurement->correctness) ||
+                          gpu->failure.reason == FAILURE_UNSUPPORTED_CODE ||
+                          gpu->failure.reason == FAILURE_BAD_PLAN;
+    measurement->rival = (struct rival){rival->digest, is_of_a_bundle ? rerun.turn : TURN_UNKNOWN};
     measurement->rival.ratio = measurement_ratio(measurement);
 }

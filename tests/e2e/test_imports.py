@@ -27,7 +27,7 @@ class ImportCase(NetworkCase):
 class Importing(ImportCase):
     def test_a_run_enters_the_log_only_when_it_is_spoken_of(self):
         size = self.size()
-        counts = {"runs": 1, "new": 1, "changed": 0, "manifests": 3, "otherChanges": 4, "skipped": []}
+        counts = {"runs": 1, "new": 1, "changed": 0, "manifests": 3, "otherChanges": 4, "rowsOfOtherTables": 1, "skipped": []}
         self.assertEqual([self.load(), self.load()], [counts, counts | {"new": 0, "otherChanges": 0}])
         before = self.json("krerun", "status", self.row["id"])
         self.assertEqual((self.size(), before["run"], before["level"]), (size, self.run_id, "reported"))
@@ -70,6 +70,7 @@ class Importing(ImportCase):
         origin = status["imported"]["origin"]
         self.assertEqual((status["level"], origin["level"], origin["source"]["attribution"]),
                          ("reported", "verified", "The board's makers"))
+        self.assertNotIn("url", origin["source"])
         self.assertTrue(self.audit()["passed"])
 
         other = self.catalog.add_run(ns=1)
@@ -79,6 +80,9 @@ class Importing(ImportCase):
         self.refused(2, "HTTP status 404", *load, f"{index.url}/runs/{other['runDigest']}")
         self.refused(1, "run is named .* hashes to", *load, self.write("d.json", dossier(self.row) | {"manifest": other["manifest"]}))
         self.refused(2, "illustrative", *load, self.write("d.json", dossier(other) | {"illustrative": True}))
+        index.files["/ci/runs/1234/catalog"] = b'{"table": "benchmarkRuns", "row": {}}'
+        self.refused(2, "has no run and no manifest", *load, f"{index.url}/ci/runs/1234/catalog")
+        self.refused(2, "not valid JSON", *load, self.write("d.json", json.dumps(self.catalog.rows[0], indent=2) * 2), remedy="each line")
         self.refused(2, "holds no run", *load, self.write("d.json", {}))
 
     def test_a_run_that_no_agent_can_run_is_listed_and_never_queued(self):
@@ -133,6 +137,35 @@ class Binding(ImportCase):
         self.assertIn("endorsed", self.call("krerun", "status", self.run_id).stdout)
         self.audit("--deep", "--run", self.run_id, "--export", "run.json")
         self.assertEqual(self.json("krerun", "verify", "run.json", "--log-key", "net/log.vkey")["run"]["level"], "verified")
+
+    def test_going_back_to_a_binding_at_once_and_waiting_past_anothers_failure(self):
+        self.load()
+        self.join("ours", "operator")
+        right, wrong = (self.bind(self.run_id, self.bundle(entry, entry=entry)) for entry in ["vectoradd", "vectoradd_control"])
+        self.agent("ours")
+        self.refused(1, "the kernel failed", "krerun", "request", self.run_id, "--wait")
+        for bundle in [right, wrong] * 4 + [right]:
+            self.endorse(self.run_id, bundle)
+            self.assertEqual(self.status(self.run_id)["claim"]["bundle"], bundle)
+        for _ in range(2):
+            self.assertEqual(self.json("krerun", "request", self.run_id, "--wait")["level"], "verified")
+
+    def test_a_card_disputes_a_claim_only_once_the_operator_lists_it(self):
+        run = self.catalog.add_run(ns=1000)["runDigest"]
+        self.load()
+        self.join("ours", "operator")
+        self.endorse(run, self.bind(run))
+        status = self.rerun(run, "ours", jobs=3)
+        self.assertEqual((status["disputed"], status["reruns"][0]["type"]), (False, "environment_note"))
+        self.assertRegex(" ".join(status["reasons"]), "did not confirm it .* does not list its card")
+        tables = self.json("krerun-coordinator", "tables", "net")
+        tables["sourceClasses"][0]["class"] = "stand-in"
+        log = ["krerun-coordinator", "tables", "net", "tables.json", "--yes"]
+        self.refused(2, "there is no class 'stand-in'", *log[:3], self.write("tables.json", tables))
+        tables["hardwareClasses"][0] |= {"name": "stand-in", "hardware": status["reruns"][0]["device"]["hardware"]}
+        self.write("tables.json", tables)
+        self.assertEqual([change["disputed"] for change in self.json(*log)["changedRuns"]], [True])
+        self.assertTrue(self.audit()["passed"])
 
     def test_what_is_not_the_runs_is_not_bound_and_leaves_no_entry(self):
         self.load()

@@ -21,6 +21,8 @@ class Locally(Pairing, Case):
         wrong = self.bundle("wrong", entry="vectoradd_control")
         self.refused(1, r"wrong.bundle: size=33, launch 0: c\[0\]", *compare, wrong, remedy="compare .* --seed")
         self.refused(1, "wrong.bundle: size=33", "krerun-agent", "compare", wrong, "vectoradd.bundle")
+        self.refused(3, "the two in turns: .*within 1 s", *compare, "twice.bundle", "--time-limit", 1,
+                     env=stand_in(hang="cuLaunchKernelEx"))
         self.call("krerun", "pack", "twice", "--case", "size=33")
         self.refused(2, "have different cases", *compare, "twice.bundle")
 
@@ -55,8 +57,10 @@ class OnANetwork(Pairing, NetworkCase):
         self.assertEqual((report["ignored"], report["valuesRecomputed"] >= 8), ([], True))
         self.assertEqual(report["run"]["comparisons"][0]["reruns"], self.status(slow)["comparisons"][0]["reruns"])
         self.call("krerun", "verify", "run.json", "--log-key", "net/log.vkey")
+        self.call("krerun", "cancel", fast, "--against", slow)
         self.call("krerun-coordinator", "void", "net", result["entry"], "--reason", "a test")
-        self.assertFalse(self.status(fast)["comparisons"][0]["reruns"][0]["trusted"])
+        (comparison,) = self.get(f"/api/v1/runs/{fast}?against={slow}")["comparisons"]
+        self.assertEqual((comparison["reruns"][0]["trusted"], comparison["queue"]["position"]), (False, 1))
 
     def test_a_failure_in_a_pair_disputes_nothing(self):
         right, wrong = self.publish(), self.publish_unchecked(self.bundle("wrong", entry="vectoradd_control"))
@@ -65,7 +69,7 @@ class OnANetwork(Pairing, NetworkCase):
         self.start("elsewhere", "krerun-agent", "run", "--state", "elsewhere", "--without-landlock", env=stand_in(name="Another GPU"))
         self.agent("ours")
         self.until(lambda: self.status(right)["queue"]["agentsOnline"] == 2)
-        self.refused(1, "the kernel failed", "krerun", "request", right, "--against", wrong, "--wait")
+        self.refused(1, f"the kernel of run {wrong[:19]} failed", "krerun", "request", right, "--against", wrong, "--wait")
         (comparison,) = self.status(right)["comparisons"]
         self.assertEqual([rerun["failedInTurnOf"] for rerun in comparison["reruns"]], [wrong])
         self.assertIn("has a GPU that neither run claims", comparison["queue"]["agentsNotMatching"])

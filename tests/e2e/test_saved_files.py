@@ -65,6 +65,8 @@ class SavedFiles(ImportCase):
                                     ("dossier.json", "json", dossier(self.row))]:
             self.load(self.write(name, content))
             self.sweep(name, kind, "krerun-coordinator", "import", "net", name, "--json")
+        self.write("tables.json", self.json("krerun-coordinator", "tables", "net"))
+        self.sweep("tables.json", "json", "krerun-coordinator", "tables", "net", "tables.json", "--dry-run")
         self.join("ours")
         for name, kind in [("network.json", "json"), ("agent.key", "text"), ("agent-curve.key", "text")]:
             self.sweep(f"ours/{name}", kind, "krerun-agent", "join", self.url, "--state", "ours")

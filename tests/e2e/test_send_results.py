@@ -45,6 +45,19 @@ class Sending(ImportCase):
         self.assertEqual((self.send(), self.send(), self.index.posts), (["sent"], ["sent"], 2))
         self.assertIn("no longer counts, as the operator voided it", self.index.filed[1]["body"])
 
+    def test_the_page_follows_the_endorsement_and_corrects_only_what_it_has(self):
+        self.make_results(2)
+        self.index.mishaps = [None, (200, {})]
+        self.assertEqual(self.send(code=3), ["sent", "unsure"])
+        self.let_pass(100)
+        first = self.status(self.run_id)["claim"]["bundle"]
+        for result in self.results:
+            self.endorse(result["run"], self.bind(result["run"], self.bundle("other")))
+        self.assertEqual(self.send(), ["sent", "unsure"])
+        self.endorse(self.run_id, first)
+        self.assertEqual(self.send("--again"), ["sent"])
+        self.assertEqual([filed["type"] for filed in self.index.filed], ["reproduced", "environment_note", "reproduced"])
+
     def test_a_failure_is_sent_while_following(self):
         self.make_results(1, self.bundle(entry="vectoradd_control"))
         self.index.mishaps = [(429, {"Retry-After": 2})]
@@ -103,6 +116,13 @@ class Sending(ImportCase):
         # The same server, by a name that is not known to be this machine's.
         for scheme, cause in [("https", "is a sandbox"), ("http", "unencrypted")]:
             self.refused(2, cause, *self.command[:4], f"{scheme}://[::ffff:127.0.0.1]:{self.index.server_port}", *self.command[5:])
+        for retracted in ["2026-09-01T00:00:00Z", None]:
+            self.row["retractedAt"] = retracted
+            self.load()
+            self.assertEqual(self.send(), [])
+
+    def test_nothing_is_lost_to_an_outage(self):
+        self.make_results(1)
         self.index.shutdown()
         self.index.server_close()
         self.assertEqual(self.send(code=3), ["waiting"])

@@ -50,7 +50,7 @@ class Operator(NetworkCase):
                       self.call("krerun-coordinator", "retract", "net", run[7:15], *REASON, "--yes").stdout)
         status = self.status(run)
         self.assertEqual((status["level"], status["retracted"], status["queue"]["position"]), ("reported", True, 0))
-        self.refused(2, "retracted the run: a test", "krerun", "request", run, remedy="new run")
+        self.refused(2, "retracted the run \\w+: a test", "krerun", "request", run, remedy="new run")
         self.assertIn("It is reported (retracted)", self.call("krerun", "publish", "vectoradd.bundle").stdout)
         self.assertTrue(self.audit()["runs"][0]["retracted"])
         self.call("krerun-coordinator", "export-log", "net", "log")
@@ -111,7 +111,8 @@ class Operator(NetworkCase):
 
         self.stop(self.server)
         self.serve(folder="stolen")
-        self.refused(3, "wrong server key: .* has the CURVE key", "krerun-agent", "run", "--state", "ours")
+        for command in [["run"], ["join", self.url]]:
+            self.refused(3, f"wrong server key: .* was revoked by entry {entry}", "krerun-agent", *command, "--state", "ours")
 
 
 class Requests(NetworkCase):

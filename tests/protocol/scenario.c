@@ -297,6 +297,7 @@ static void shape_result(const char *outcome, struct measurement *measurement) {
         {"drift", CLAIMED_NS},
         {"other", CLAIMED_NS},
         {"sim", CLAIMED_NS},
+        {"okpcie", CLAIMED_NS},
         {"oknvl", CLAIMED_NS},
         {"okmig", CLAIMED_NS},
         {"pcie", 900000},

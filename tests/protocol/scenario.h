@@ -62,7 +62,7 @@ struct draft scenario_withdrawal(enum statement_kind kind, const struct digest *
 /* Plays words such as "c:ok a:slow". After the colon comes one of:
  *   ok fast slow edge over   a time: the claim, below and above the band, on and just past its edge
  *   floor noisy drift        an inconclusive result
- *   pcie nvl oknvl okmig     an H100 of another kind: slow, or on time
+ *   pcie nvl okpcie oknvl okmig   an H100 of another kind: slow, or on time
  *   other sim                another hardware class; a simulated device
  *   wrong fault notrun otherwrong   a failure
  *   open expired late        a lease with no answer; closed; answered after it was closed

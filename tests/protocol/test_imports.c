@@ -113,6 +113,17 @@ static void a_lease_outlives_its_binding_but_only_annotates(void **state) {
                     "not for the run's own bundle");
 }
 
+static void an_unconfirmed_voice_is_settled_but_for_a_card_that_may_dispute(void **state) {
+    (void)state;
+    SCOPED(scenario_close) struct scenario scenario = {0};
+    scenario_open(&scenario, (struct scenario_options){.source = "other"});
+    scenario_play(&scenario, "c:slow c:slow c:slow x:request");
+    assert_int_equal(want_of(&scenario, 'C'), WANT_NOTHING);
+    scenario_add_run(&scenario, (struct scenario_options){GPU_MODE});
+    scenario_play(&scenario, "c:pcie c:pcie c:pcie");
+    assert_int_equal(want_of(&scenario, 'C'), WANT_VOICE);
+}
+
 static void a_rerun_is_summed_up_as_the_claims_source_does(void **state) {
     static struct measurement measurement = {
         .before.timer_ns = 1300,
@@ -145,4 +156,5 @@ TEST_MAIN(TEST(only_the_coordinator_imports_and_never_less_than_before),
           TEST(a_binding_has_the_runs_source_and_cases),
           TEST(strangers_cannot_crowd_out_an_owners_binding),
           TEST(a_lease_outlives_its_binding_but_only_annotates),
+          TEST(an_unconfirmed_voice_is_settled_but_for_a_card_that_may_dispute),
           TEST(a_rerun_is_summed_up_as_the_claims_source_does))

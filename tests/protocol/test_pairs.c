@@ -131,10 +131,46 @@ static void an_owner_compares_once_however_often_it_is_asked(void **state) {
     for (const char *actor = "xyz"; *actor; actor++) compare(&pairing, *actor);
     assert_int_equal(want_of(&pairing, 'w', &is_met), WANT_NOTHING);
     assert_int_equal(want_of(&pairing, 'b', &is_met), WANT_ANNOTATION);
+    compare(&pairing, 'A');
+    compare(&pairing, 's');
+    compare(&pairing, 'p');
+    want_of(&pairing, 'c', &is_met);
     assert_false(is_met);
     compare(&pairing, 'b');
     want_of(&pairing, 'c', &is_met);
     assert_true(is_met);
+}
+
+static void a_comparison_from_before_an_endorsement_stays_untrusted(void **state) {
+    (void)state;
+    SCOPED(pairing_close) struct pairing pairing = {0};
+    bool is_met;
+    pairing_open(&pairing, (struct scenario_options){GPU_MODE, .unendorsed = true});
+    scenario_log(&pairing.scenario, 'x', request_of(&pairing));
+    compare(&pairing, 'a');
+    compare(&pairing, 'b');
+    scenario_log(&pairing.scenario, 'O',
+                 (struct draft){.kind = STATEMENT_ENDORSEMENT,
+                                .subject = pairing.rival.run,
+                                .fields = endorsement_fields,
+                                .body = &(struct endorsement){pairing.rival.bundle}});
+    assert_int_equal(want_of(&pairing, 'a', &is_met), WANT_ANNOTATION);
+    assert_false(is_met);
+}
+
+static void requests_cannot_crowd_a_result_out(void **state) {
+    (void)state;
+    SCOPED(pairing_close) struct pairing pairing = {0};
+    pairing_open(&pairing, (struct scenario_options){0});
+    for (size_t i = 0; i < 70; i++) {
+        scenario_add_run(&pairing.scenario, (struct scenario_options){0});
+        scenario_log(&pairing.scenario, 'x', request_of(&pairing));
+        if (i == 66) compare(&pairing, 'c');
+    }
+    json_auto_t *status = status_of_run_named(&pairing.scenario.facts, &pairing.rival.run, 0);
+    assert_int_equal(json_count_at(status, "comparisonCount"), 70);
+    assert_int_equal(
+        json_array_size(json_at(json_array_get(json_at(status, "comparisons"), 0), "reruns")), 1);
 }
 
 static double uniform(uint64_t *random) {
@@ -178,4 +214,5 @@ TEST_MAIN(TEST(each_run_sees_its_own_side_and_keeps_its_level),
           TEST(only_requested_runs_with_bundles_are_paired),
           TEST(an_owner_compares_once_however_often_it_is_asked),
           TEST(the_interval_holds_the_true_ratio_and_finds_a_small_lead),
-          TEST(a_lead_within_the_timers_tick_is_a_tie))
+          TEST(a_comparison_from_before_an_endorsement_stays_untrusted),
+          TEST(requests_cannot_crowd_a_result_out), TEST(a_lead_within_the_timers_tick_is_a_tie))

@@ -151,6 +151,15 @@ static void the_level_follows_the_log(void **state) {
          "reproducible",
          {.source = "other"}},
         {"nor a slower class", "c:pcie c:pcie c:pcie", "reproducible", {GPU_MODE}},
+        {"which cannot ask again until it is lucky",
+         "c:slow c:slow c:slow x:request c:ok c:ok",
+         "reproducible",
+         {.source = "other"}},
+        {"though a card that may dispute has its own three",
+         "c:pcie c:pcie c:pcie C:ok",
+         "verified",
+         {GPU_MODE}},
+        {"which no other card then undoes", "c:slow c:slow C:okpcie c:ok", "disputed", {GPU_MODE}},
         {"any class of the name sees it fail", "c:wrong", "disputed", {.source = "other"}},
         {"locked clocks cannot be stood in for",
          "c:ok",
@@ -192,7 +201,7 @@ static void the_status_says_why_and_what_is_missing(void **state) {
         {"c:ok O:retract", "reruns", "\"counts\":false"},
         {"", "reasons", "needs at least 393.0 µs", {GPU_MODE, .claimed_ns = 390000}},
         {"", "claim", "\"band\":{\"lowNs\":469700,\"highNs\":576300}", {GPU_MODE}},
-        {"c:pcie", "reruns", "may be from a faster card of that name", {GPU_MODE}},
+        {"c:pcie c:pcie c:pcie", "reasons", "may be from a faster card of that name", {GPU_MODE}},
         {"c:ok", "selfVerified", "false", {GPU_MODE, .published_by_controlled = true}},
         {"", "cannotRerunBecause", "nobody has bound", {GPU_MODE, .bundle_withheld = true}},
         {"", "missing", "endorsement of a binding", {GPU_MODE, .unendorsed = true}},
@@ -286,6 +295,66 @@ static void some_keys_can_never_raise_a_run_past_a_ceiling(void **state) {
     }
 }
 
+/* Each is a result that would verify the run, but for one thing. */
+static void no_spoilt_attestation_raises_a_run(void **state) {
+    (void)state;
+    uint64_t random = 4;
+    for (size_t round = 0; round < 8; round++) {
+        SCOPED(scenario_close) struct scenario scenario = {0};
+        struct attestation earlier;
+        struct error err;
+        scenario_open(&scenario, (struct scenario_options){0});
+        scenario_lease(&scenario, 'c', NULL, &earlier);
+        struct digest other_run = scenario.run;
+        scenario_add_run(&scenario, (struct scenario_options){.source = round % 2 ? "any" : NULL});
+        for (size_t step = 0; step < 10; step++) {
+            struct attestation attestation;
+            char signer = "cCab"[pick(&random, 4)];
+            scenario_lease(&scenario, signer, NULL, &attestation);
+            struct draft draft = scenario_attestation(&scenario, &attestation);
+            switch (pick(&random, 8)) {
+            case 0: signer = "OKPdx"[pick(&random, 5)]; break;
+            case 1: draft.body = &earlier; break;
+            case 2: draft.subject = other_run; break;
+            case 3: attestation.nonce = earlier.nonce; break;
+            case 4: attestation.bundle = earlier.bundle; break;
+            case 5: attestation.measurement.case_count = 0; break;
+            case 6: attestation.measurement.seed = earlier.measurement.seed; break;
+            default: attestation.measurement.device.simulated = true;
+            }
+            assert_int_equal(scenario_try(&scenario, signer, draft, &err),
+                             attestation.measurement.device.simulated);
+            json_auto_t *status = status_now(&scenario);
+            assert_string_equal(standing(status), "reproducible");
+        }
+        scenario_play(&scenario, "c:ok");
+        json_auto_t *status = status_now(&scenario);
+        assert_string_equal(standing(status), "verified");
+    }
+}
+
+static void asking_again_never_undoes_a_slower_voice(void **state) {
+    static const char *const words[] = {"a:ok",      "A:ok",      "a:fast", "A:late",
+                                        "x:request", "y:request", "b:ok",   "P:request"};
+    (void)state;
+    uint64_t random = 5;
+    for (size_t round = 0; round < 6; round++) {
+        SCOPED(scenario_close) struct scenario scenario = {0};
+        scenario_open(&scenario, (struct scenario_options){.source = round % 2 ? "any" : NULL});
+        size_t lucky = pick(&random, VOICE_RESULTS - 1) + 1;
+        for (size_t i = 0; i < VOICE_RESULTS; i++)
+            scenario_play(&scenario, i == lucky ? "A:ok" : "a:slow");
+        for (size_t step = 0; step < 10; step++) {
+            scenario_play(&scenario, words[pick(&random, ARRAY_LEN(words))]);
+            json_auto_t *status = status_now(&scenario);
+            assert_string_equal(standing(status), "reproducible");
+        }
+        scenario_play(&scenario, "b:ok d:ok");
+        json_auto_t *status = status_now(&scenario);
+        assert_string_equal(standing(status), "replicated");
+    }
+}
+
 static void a_claim_cannot_dodge_its_floor_by_its_memory(void **state) {
     (void)state;
     SCOPED(scenario_close) struct scenario scenario = {0};
@@ -299,4 +368,5 @@ static void a_claim_cannot_dodge_its_floor_by_its_memory(void **state) {
 TEST_MAIN(TEST(a_claim_cannot_dodge_its_floor_by_its_memory), TEST(the_level_follows_the_log),
           TEST(the_status_says_why_and_what_is_missing),
           TEST(some_keys_can_never_raise_a_run_past_a_ceiling),
+          TEST(no_spoilt_attestation_raises_a_run), TEST(asking_again_never_undoes_a_slower_voice),
           TEST(no_community_result_changes_any_history))
