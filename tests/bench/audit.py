@@ -14,7 +14,6 @@ import ctypes.util
 import json
 import os
 import statistics
-import subprocess
 import sys
 import time
 import unittest
