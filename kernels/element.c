@@ -7,9 +7,11 @@
 #include "base/encoding.h"
 #include "kernels/device/typed.h"
 
+/* A copy of a size that is known only at run time would stall the read that follows it. */
 static uint64_t load(enum dtype dtype, const void *bytes) {
+    const uint8_t *at = bytes;
     uint64_t bits = 0;
-    memcpy(&bits, bytes, dtype_size(dtype));
+    for (size_t i = dtype_size(dtype); i-- > 0;) bits = bits << 8 | at[i];
     return bits;
 }
 

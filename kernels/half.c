@@ -22,5 +22,10 @@ float half_to_float(uint16_t bits) {
     float magnitude =
         (float)(exponent ? fraction + 1024 : 2 * fraction) * (float)(1U << exponent) * 0x1p-25F;
     if (exponent == 0x1F) magnitude = fraction ? NAN : INFINITY;
-    return bits >> 15 ? -magnitude : magnitude;
+    /* Signs are random, so a branch on one is mispredicted half of the time. */
+    uint32_t word;
+    memcpy(&word, &magnitude, sizeof word);
+    word |= (uint32_t)(bits >> 15) << 31;
+    memcpy(&magnitude, &word, sizeof word);
+    return magnitude;
 }

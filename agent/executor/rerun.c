@@ -12,7 +12,7 @@
 #define REST_MULTIPLE 10
 #define LONGEST_REST_NS 2000000
 /* The time, shared among the cases, for samples beyond the first MIN_SAMPLES of each. */
-#define EXTRA_SAMPLING_MS 1000
+#define EXTRA_SAMPLING_MS 800
 #define EXTRA_COMPARING_MS 5000
 
 struct rerun {

@@ -129,9 +129,9 @@ def median_span_ns(calls):
     return 1e3 * statistics.median(steps[-1]["ts"] + steps[-1]["dur"] - steps[0]["ts"] for steps in calls)
 
 
-def time_original(name):
+def time_original(name, replayed_cases):
     """For each case: the steps of each call under CUPTI, and the time between two events with no profiler. Both are paced as
-    the harness is."""
+    the harness is, and take as many copies of the tensors in turn."""
     import torch
     from krerun_capture import submission, tensors
 
@@ -141,13 +141,15 @@ def time_original(name):
     flush = torch.empty(2 * torch.cuda.get_device_properties(0).L2_cache_size, dtype=torch.uint8, device="cuda")
     driver = ctypes.CDLL("libcuda.so.1")
     torch.cuda.set_stream(stream := torch.cuda.Stream())
-    for case in job["cases"]:
-        held = tensors.Tensors(case, generators)
-        held.refill(0)
-        function(held.arguments, held.outputs)
+    for case, replayed in zip(job["cases"], replayed_cases):
+        copies = [tensors.Tensors(case, generators) for _ in range(replayed["placements"])]
+        for held in copies:
+            held.refill(0)
+            function(held.arguments, held.outputs)
         timed = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(41)]
 
         def launch(number):
+            held = copies[number % len(copies)]
             held.refill(number % 3)
             torch.cuda.synchronize()
             time.sleep(0.002)
@@ -183,7 +185,7 @@ def times():
     replay_here.restype = ctypes.c_bool
     print("µs: original and replay by CUPTI; the agent's time on CUPTI's scale; original and replay by events")
     for name, replay in replays.items():
-        originals = list(time_original(name))
+        originals = list(time_original(name, replay["cases"]))
         events = profile(lambda: replay_here(f"{label(name)}.bundle".encode()) or failures.append(name))
         flushes = [index for index, event in enumerate(events) if event["args"].get("bytes") == replay["calibrationBefore"]["copyBytes"]]
         for case, (calls, by_events) in zip(replay["cases"], originals):

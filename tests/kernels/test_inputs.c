@@ -48,6 +48,7 @@ static void every_half_converts_both_ways_and_ties_go_to_even(void **state) {
         double tie = (value + half_to_float(bits + 1)) / 2;
         assert_int_equal(half_from_double(value), bits);
         assert_int_equal(half_from_double(-value), bits | 0x8000);
+        assert_int_equal(half_from_double(half_to_float(bits | 0x8000)), bits | 0x8000);
         assert_int_equal(half_from_double(tie), bits + bits % 2);
         assert_int_equal(half_from_double(nextafter(tie, 0)), bits);
         assert_int_equal(half_from_double(nextafter(tie, 1e9)), bits + 1);
