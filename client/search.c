@@ -49,10 +49,13 @@ static bool run_search(const struct cli_call *call, struct error *err) {
         const char *state =
             json_is_true(json_at(run, "canBind")) ? "needs a bundle" : "cannot be rerun";
         print_line(
-            "%.19s %s  %-19s  %-15s  %s (%s)%s", json_text_at(run, "run"),
+            "%.19s %s  %-19s  %-15s  %s (%s)%s%s", json_text_at(run, "run"),
             text_padded(ns ? text_duration(ns).text : "-", -10).text, json_text_at(run, "hardware"),
             json_at(run, "cannotRerunBecause") ? state : level_text(run).text,
             json_text_at(run, "title"), json_text_at(run, "source"),
+            json_at(run, "cannotRerunBecause") && json_is_true(json_at(run, "implausible"))
+                ? ", implausible"
+                : "",
             json_is_true(json_at(run, "retractedByIndex")) ? ", which the index has retracted"
                                                            : "");
     }

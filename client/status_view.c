@@ -146,6 +146,17 @@ static void print_case_times(const json_t *status) {
     }
 }
 
+/* Of a claim or a rerun that has a floor and a time. */
+static struct label floor_text(const json_t *timed) {
+    struct label label;
+    char score[48] = "";
+    if (json_at(timed, "solScorePpm"))
+        TEXT_FORMAT(score, "; SOL score %.3f", (double)json_count_at(timed, "solScorePpm") / 1e6);
+    TEXT_FORMAT(label.text, "%.20s, %.1f%% of this time%.24s", time_at(timed, "floorNs").text,
+                (double)json_count_at(timed, "floorSharePpm") / 1e4, score);
+    return label;
+}
+
 static void print_reruns(const json_t *status) {
     size_t i;
     json_t *item;
@@ -157,6 +168,8 @@ static void print_reruns(const json_t *status) {
         if (json_at(item, "device") && !json_equal(json_at(item, "device.hardware.product"),
                                                    json_at(status, "claim.hardware.product")))
             print_line("    on %s", json_text_at(item, "device.hardware.product"));
+        if (json_at(item, "floorSharePpm"))
+            print_line("    the floor on its card is %s", floor_text(item).text);
         if (json_at(item, "reference"))
             print_line("    judged by the %s reference %.19s, accepted by key %.12s",
                        flag_at(item, "reference.captured") ? "captured" : "packed",
@@ -270,6 +283,13 @@ static void print_claim(const json_t *status) {
     if (json_at(claim, "band") && flag_at(status, "canCompare"))
         print_line("Band    %s to %s; a level does not settle a rank within it",
                    time_at(claim, "band.lowNs").text, time_at(claim, "band.highNs").text);
+    if (json_at(claim, "floorSharePpm")) {
+        print_line("Floor   %s", floor_text(claim).text);
+        print_line("        from the datasheet bandwidth of %s", json_text_at(claim, "floorClass"));
+    }
+    if (json_at(claim, "solScorePpm"))
+        print_line("        the score's baseline is %s, its source's time for the reference",
+                   time_at(claim, "baselineNs").text);
 }
 
 void print_run_status(const json_t *status) {

@@ -4,6 +4,7 @@
 
 #include "coordinator/index_store.h"
 #include "protocol/canonical.h"
+#include "protocol/ledger.h"
 #include "protocol/policy.h"
 #include "protocol/run_name.h"
 
@@ -32,10 +33,12 @@ bool imports_preview(struct journal *journal, const struct digest *run, struct e
                      struct error *err) {
     struct imported imported;
     json_auto_t *body = imports_need_listing(journal, run, err);
-    return body && record_read(body, imported_fields, &imported, err) &&
-           imported_read(&imported, &evidence->run.claim, &evidence->run.imported, err) &&
-           (evidence_complete(&journal->facts, evidence) ||
-            FAIL(err, ERR_ENVIRONMENT, "Tell the operator.", "the log has no policy tables"));
+    if (!body || !record_read(body, imported_fields, &imported, err) ||
+        !imported_read(&imported, &evidence->run.claim, &evidence->run.imported, err))
+        return false;
+    ledger_add_listed_work(&journal->facts, &imported, &evidence->run);
+    return evidence_complete(&journal->facts, evidence) ||
+           FAIL(err, ERR_ENVIRONMENT, "Tell the operator.", "the log has no policy tables");
 }
 
 bool imports_enter(struct journal *journal, const struct digest *run, struct error *err) {
@@ -64,15 +67,17 @@ static json_t *search_row(struct journal *journal, const struct digest *id) {
         return NULL;
     SCOPED(verdict_free) struct verdict verdict = policy_evaluate(&evidence);
     const struct run_fact *run = &evidence.run;
-    return json_pack("{s:s, s:s, s:s, s:b, s:b, s:s, s:o*, s:s, s:b, s:b, s:s*}", "run",
-                     digest_text(id).text, "title", run->claim.title, "level",
-                     level_names[verdict.level], "disputed", verdict.disputed, "retracted",
-                     run->retracted.entry != 0, "hardware", run->claim.hardware.product,
-                     "latencyNs", run->claim.ns ? json_integer((json_int_t)run->claim.ns) : NULL,
-                     "source", run->imported.origin.source.name, "retractedByIndex",
-                     run->imported.origin.retracted, "canBind",
-                     !run->imported.obstacle && !run->retracted.entry, "cannotRerunBecause",
-                     judge_why_no_rerun(&evidence));
+    uint64_t floor_ns = judge_claim_floor(&evidence);
+    return json_pack(
+        "{s:s, s:s, s:s, s:b, s:b, s:b, s:o*, s:s, s:o*, s:s, s:b, s:b, s:s*}", "run",
+        digest_text(id).text, "title", run->claim.title, "level", level_names[verdict.level],
+        "disputed", verdict.disputed, "retracted", run->retracted.entry != 0, "implausible",
+        verdict.implausible, "floorNs", floor_ns ? json_integer((json_int_t)floor_ns) : NULL,
+        "hardware", run->claim.hardware.product, "latencyNs",
+        run->claim.ns ? json_integer((json_int_t)run->claim.ns) : NULL, "source",
+        run->imported.origin.source.name, "retractedByIndex", run->imported.origin.retracted,
+        "canBind", !run->imported.obstacle && !run->retracted.entry, "cannotRerunBecause",
+        judge_why_no_rerun(&evidence));
 }
 
 json_t *imports_search(struct journal *journal, const char *words, const struct digest *after) {

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "protocol/floor.h"
+
 PRINTF_LIKE(2, 3) static void say(json_t *sentences, const char *format, ...) {
     char sentence[768];
     va_list arguments;
@@ -78,6 +80,34 @@ static void explain_the_rest(const struct evidence *evidence, json_t *reasons) {
             "This network is a sandbox: simulated devices count, so its levels prove nothing.");
 }
 
+/* A name such as "NVIDIA H100" fits several cards, and a time may be possible on only some. */
+static void explain_floor(const struct evidence *evidence, const struct verdict *verdict,
+                          json_t *reasons) {
+    const struct run_fact *run = &evidence->run;
+    uint64_t floor_ns = judge_claim_floor(evidence);
+    if (!floor_ns || !run->claim.ns) return;
+    const struct hardware_class *fastest = judge_fastest_class(evidence);
+    if (verdict->implausible) {
+        say(reasons, "It is implausible: the memory of %s needs at least %s for this work.",
+            fastest->hardware.product, text_duration(floor_ns).text);
+        return;
+    }
+    for (size_t i = 0; i < evidence->tables.class_count; i++) {
+        const struct hardware_class *usual = &evidence->tables.classes[i];
+        if (!judge_is_class_of_source(evidence, usual) ||
+            run->claim.ns >= floor_of_claim(usual, run))
+            continue;
+        say(reasons,
+            "%s needs %.2f TB/s. That is beyond the %.2f of its source's usual card, the %s (%s), "
+            "though not the %.2f on the datasheet of the %s.",
+            run->imported.method == METHOD_LAST_EVENT_MEAN ? "If its time is the last case's, it"
+                                                           : "Its time",
+            floor_gb_per_second(run, run->claim.ns) / 1000, (double)usual->memory_gb_per_s / 1000,
+            usual->hardware.product, usual->form_factor, (double)fastest->memory_gb_per_s / 1000,
+            fastest->hardware.product);
+    }
+}
+
 json_t *explain_level(const struct evidence *evidence, const struct verdict *verdict) {
     json_t *reasons = json_array();
     if (evidence->run.retracted.entry)
@@ -97,9 +127,7 @@ json_t *explain_level(const struct evidence *evidence, const struct verdict *ver
     if (verdict->self_verified)
         say(reasons, "It is self-verified: the controlled owner also published it.");
     if (verdict->disputed) say(reasons, "It is disputed, and held at reproducible.");
-    if (verdict->implausible)
-        say(reasons, "It is implausible: the memory of %s needs at least %s for this work.",
-            evidence->run.claim.hardware.product, text_duration(judge_claim_floor(evidence)).text);
+    explain_floor(evidence, verdict, reasons);
     if (verdict->needs_rerun_after)
         say(reasons,
             "It was disputed until the operator discounted a result, at entry %" PRIu64 ".",
@@ -120,6 +148,9 @@ static bool explain_obstacle(const struct evidence *evidence, const struct verdi
                      "is a new run.");
     else if (evidence->run.imported.obstacle)
         say(missing, "It cannot rise, as %s.", obstacle_text(evidence->run.imported.obstacle));
+    else if (verdict->implausible)
+        say(missing,
+            "It cannot rise past reproducible: no rerun can confirm a time below the floor.");
     else if (run_is_imported(&evidence->run) && !evidence->bundle_counts)
         say(missing, "For reproducible: %s.",
             evidence->has_bundle
@@ -131,8 +162,6 @@ static bool explain_obstacle(const struct evidence *evidence, const struct verdi
     else if (verdict->disputed)
         say(missing, "It cannot rise while it is disputed. A mended kernel or a corrected time is "
                      "a new run.");
-    else if (verdict->implausible)
-        say(missing, "It cannot rise: no rerun can confirm a time below the floor.");
     else if (verdict->blocking)
         say(missing,
             "It cannot rise while the failure at entry %" PRIu64

@@ -59,6 +59,7 @@ static const struct field run_fields[] = {
     FIELD_LIST(struct run_fact, picks.items, picks.count, "picks", &integer_field,
                .max = MAX_CASES - 1, .optional = true),
     FIELD(struct run_fact, endorsed_at, "endorsedAt", &integer_field, .optional = true),
+    FIELD(struct run_fact, work_is_listed, "workIsListed", &boolean_field, .optional = true),
     FIELDS_END,
 };
 

@@ -127,6 +127,7 @@ struct run_fact {
     struct import_facts imported;
     struct picks picks;   /* the cases whose geometric mean the claimed time is; none for all */
     uint64_t endorsed_at; /* when that binding was first endorsed, or 0 */
+    bool work_is_listed;  /* it follows from the index's manifests, so no binding can change it */
 };
 bool run_is_imported(const struct run_fact *run);
 extern const struct fact_table run_table;

@@ -49,6 +49,7 @@ const struct field import_facts_fields[] = {
     FIELD(struct import_facts, source_code, "sourceDigest", &digest_field, .optional = true),
     OPTIONAL_TEXT(struct import_facts, source, "source"),
     OPTIONAL_TEXT(struct import_facts, benchmark, "benchmark"),
+    FIELD(struct import_facts, baseline_ns, "baselineNs", &integer_field, .optional = true),
     FIELD(struct import_facts, method, "method", &enum_field, .detail = method_names),
     FIELD(struct import_facts, obstacle, "obstacle", &enum_field, .detail = obstacle_names),
     FIELD(struct import_facts, origin, "origin", &record_field, .detail = origin_fields),
@@ -80,6 +81,12 @@ const char *method_text(enum method method) {
     return texts[method];
 }
 
+/* 0 for what is no number, or no time. */
+static uint64_t whole_ns(const json_t *number, double unit_ns) {
+    double ns = round(unit_ns * json_number_value(number));
+    return ns >= 1 && ns <= (double)JSON_SAFE_INTEGER ? (uint64_t)ns : 0;
+}
+
 /* GPU MODE's leaderboard scores are in seconds, among `measurements`. 0 if there is no time. */
 static uint64_t claimed_ns(const json_t *run, const char **statistic) {
     *statistic = json_text_at(run, "spec.timing.primaryStatistic");
@@ -87,12 +94,11 @@ static uint64_t claimed_ns(const json_t *run, const char **statistic) {
     size_t i;
     json_t *item;
     json_array_foreach (json_at(run, "spec.measurements"), i, item) {
-        double score = round(1e9 * json_number_value(json_object_get(item, "value")));
-        if (ns || !text_equal(json_text_at(item, "metric"), "score") ||
-            !text_equal(json_text_at(item, "unit"), "s") || score < 1 ||
-            score > (double)JSON_SAFE_INTEGER)
+        uint64_t score = whole_ns(json_object_get(item, "value"), 1e9);
+        if (ns || !score || !text_equal(json_text_at(item, "metric"), "score") ||
+            !text_equal(json_text_at(item, "unit"), "s"))
             continue;
-        ns = (uint64_t)score;
+        ns = score;
         *statistic = json_text_at(item, "statistic");
     }
     return ns;
@@ -163,6 +169,8 @@ bool imported_read(const struct imported *imported, struct claim_facts *claim,
     claim->ns = claimed_ns(run, &statistic);
     facts->method = claim->ns ? method_of(&imported->claim, statistic) : METHOD_NO_TIME;
     claim->comparable = facts->method < METHOD_LOCKED_CLOCKS;
+    facts->baseline_ns =
+        whole_ns(json_at(run, "spec.sourceNative.metrics.reference_latency_ms"), 1e6);
     TEXT_COPY_PRINTABLE(facts->benchmark, json_text_at(run, "spec.sourceNative.benchmark"));
     digest_parse(json_text_at(imported->claim.implementation, "spec.source.contentDigest"),
                  &facts->source_code);

@@ -54,6 +54,7 @@ struct import_facts {
     struct digest listing;            /* of the whole struct imported */
     struct digest source_code;        /* zero if none is published */
     char source[104], benchmark[204]; /* the run's `sourceNative` ones; may be empty */
+    uint64_t baseline_ns;             /* its reference implementation's time at the source, or 0 */
     enum method method;
     enum obstacle obstacle;
     struct origin origin;

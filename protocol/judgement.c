@@ -1,22 +1,9 @@
 #include "protocol/judgement.h"
 
+#include "protocol/floor.h"
+
 const char *const timing_names[] = {"none",         "consistent",     "faster", "slower",
                                     "inconclusive", "not_comparable", NULL};
-
-/* Inputs start cold and must all be read, but the last writes may still be in L2 at the end. */
-static uint64_t floor_ns(const struct hardware_class *class, const struct work *work) {
-    uint64_t bytes =
-        work->bytes_read + work->bytes_written - min_u64(work->bytes_written, class->l2_bytes);
-    return bytes / class->memory_gb_per_s;
-}
-
-static uint64_t class_floor(const struct run_fact *run, const struct hardware_class *class) {
-    uint64_t floors[MAX_CASES] = {0};
-    size_t count = run->picks.count ? run->picks.count : run->work_count;
-    for (size_t i = 0; i < count; i++)
-        floors[i] = floor_ns(class, &run->work[run->picks.count ? run->picks.items[i] : i]);
-    return count ? statistics_geomean(floors, count) : 0;
-}
 
 bool judge_fits_claim(const struct evidence *evidence, const struct hardware *hardware) {
     const struct hardware *claimed = &evidence->run.claim.hardware;
@@ -24,31 +11,59 @@ bool judge_fits_claim(const struct evidence *evidence, const struct hardware *ha
                                            : hardware_same_class(claimed, hardware);
 }
 
-uint64_t judge_claim_floor(const struct evidence *evidence) {
-    const struct run_fact *run = &evidence->run;
-    const struct tables *tables = &evidence->tables;
-    if (!run_is_imported(run)) {
-        const struct hardware_class *class = tables_find_class(tables, &run->claim.hardware);
-        return class ? class_floor(run, class) : 0;
-    }
-    uint64_t lowest = UINT64_MAX;
-    for (size_t i = 0; i < tables->class_count; i++)
-        if (judge_fits_claim(evidence, &tables->classes[i].hardware))
-            lowest = min_u64(lowest, class_floor(run, &tables->classes[i]));
-    return lowest == UINT64_MAX ? 0 : lowest;
+bool judge_names_class(const struct evidence *evidence, const struct hardware_class *class) {
+    return run_is_imported(&evidence->run)
+               ? judge_fits_claim(evidence, &class->hardware)
+               : class == tables_find_class(&evidence->tables, &evidence->run.claim.hardware);
 }
 
-bool judge_may_dispute(const struct evidence *evidence, const struct hardware *hardware) {
+const struct hardware_class *judge_fastest_class(const struct evidence *evidence) {
+    const struct hardware_class *fastest = NULL;
+    for (size_t i = 0; i < evidence->tables.class_count; i++) {
+        const struct hardware_class *class = &evidence->tables.classes[i];
+        if (judge_names_class(evidence, class) &&
+            (!fastest ||
+             floor_of_claim(class, &evidence->run) < floor_of_claim(fastest, &evidence->run)))
+            fastest = class;
+    }
+    return fastest;
+}
+
+bool judge_is_class_of_source(const struct evidence *evidence, const struct hardware_class *class) {
     const struct run_fact *run = &evidence->run;
     const struct tables *tables = &evidence->tables;
-    if (!run_is_imported(run)) return true;
-    const struct hardware_class *class = tables_find_class(tables, hardware);
-    for (size_t i = 0; class && i < tables->source_count; i++)
+    for (size_t i = 0; i < tables->source_count; i++)
         if (text_equal(tables->sources[i].source, run->imported.source) &&
             text_equal(tables->sources[i].product, run->claim.hardware.product) &&
             text_equal(tables->sources[i].class, class->name))
             return true;
-    return class && class_floor(run, class) <= judge_claim_floor(evidence);
+    return false;
+}
+
+/* Or a stranger could mark a claim, by binding a bundle for an operation that moves more data. */
+static bool work_is_known(const struct run_fact *run) {
+    return !run_is_imported(run) || run->endorsed_at || run->work_is_listed;
+}
+
+uint64_t judge_claim_floor(const struct evidence *evidence) {
+    const struct hardware_class *class = judge_fastest_class(evidence);
+    return class && work_is_known(&evidence->run) ? floor_of_claim(class, &evidence->run) : 0;
+}
+
+uint64_t judge_rerun_floor(const struct evidence *evidence, const struct rerun_fact *rerun) {
+    const struct hardware_class *class =
+        tables_find_class(&evidence->tables, &rerun->device.hardware);
+    return class ? floor_of_rerun(class, &evidence->run) : 0;
+}
+
+bool judge_may_dispute(const struct evidence *evidence, const struct hardware *hardware) {
+    const struct run_fact *run = &evidence->run;
+    if (!run_is_imported(run)) return true;
+    const struct hardware_class *class = tables_find_class(&evidence->tables, hardware);
+    if (!class) return false;
+    const struct hardware_class *fastest = judge_fastest_class(evidence);
+    return judge_is_class_of_source(evidence, class) ||
+           (fastest && floor_of_claim(class, run) <= floor_of_claim(fastest, run));
 }
 
 const struct band *judge_band(const struct evidence *evidence) {
@@ -76,7 +91,7 @@ static const char *why_inconclusive(const struct evidence *evidence,
     const struct hardware_class *class =
         tables_find_class(&evidence->tables, &rerun->device.hardware);
     for (size_t i = 0; class && i < rerun->median_count; i++)
-        if (rerun->medians[i] < floor_ns(class, &evidence->run.work[i]))
+        if (rerun->medians[i] < floor_of_case(class, &evidence->run.work[i]))
             return "a time is below what this GPU's memory allows";
     uint64_t slower = max_u64(rerun->copy_before_ns, rerun->copy_after_ns);
     uint64_t faster = min_u64(rerun->copy_before_ns, rerun->copy_after_ns);

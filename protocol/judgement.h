@@ -60,7 +60,14 @@ bool judge_owns_a_side(const struct pair_evidence *pair, const struct rerun *rer
 /* Why a pair's answered lease is no more than a stranger's word, or NULL. */
 const char *judge_why_pair_is_doubted(const struct pair_evidence *pair, const struct rerun *rerun);
 
-/* The least time in which any listed class that fits the claim could do the run's work; or 0. */
+/* Whether the claim could have been measured on this row of the evidence's table. */
+bool judge_names_class(const struct evidence *evidence, const struct hardware_class *class);
+/* Of those rows, the one with the lowest floor; or NULL. */
+const struct hardware_class *judge_fastest_class(const struct evidence *evidence);
+/* Whether the table says that the claim's source means this class by its name. */
+bool judge_is_class_of_source(const struct evidence *evidence, const struct hardware_class *class);
+/* The floor on the fastest class, and on a rerun's own card. Each is 0 if it is not known. */
 uint64_t judge_claim_floor(const struct evidence *evidence);
+uint64_t judge_rerun_floor(const struct evidence *evidence, const struct rerun_fact *rerun);
 
 #endif

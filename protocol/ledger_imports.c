@@ -2,6 +2,7 @@
  * that the operator endorses. */
 #include <inttypes.h>
 
+#include "protocol/ledger.h"
 #include "protocol/ledger_rules.h"
 
 /* For each run, of keys that the operator has not approved. */
@@ -15,6 +16,41 @@ static bool keeps_every_manifest(const struct logged *entry) {
     json_object_foreach (earlier, key, value)
         if (!json_object_get(entry->statement->body, key)) return false;
     return true;
+}
+
+static bool add_cases(const struct catalog_run *listed, const struct operation *operation,
+                      struct run_fact *run, struct error *err) {
+    if (!catalog_run_cases(listed, operation, &run->claim.cases, &run->picks, err) ||
+        !rule_add_work(operation, run, err))
+        return false;
+    method_narrow_picks(run->imported.method, &run->picks);
+    return true;
+}
+
+/* The built-in operation that the run's is known to be, or else its very own, if accepted. */
+static json_t *find_operation(const struct fact_storage *facts, const struct catalog_run *listed,
+                              struct operation *operation) {
+    const char *builtin = catalog_builtin_name(listed);
+    if (!builtin) return facts_get_operation(facts, &listed->operation_digest, operation);
+    buffer_scoped accepted = {0};
+    facts_list(facts, &acceptance_table, NULL, &accepted);
+    FOR_EACH_ITEM (struct acceptance_fact, acceptance, &accepted)
+        if (text_equal(acceptance->name, builtin))
+            return facts_get_operation(facts, &acceptance->operation, operation);
+    return NULL;
+}
+
+void ledger_add_listed_work(const struct fact_storage *facts, const struct imported *imported,
+                            struct run_fact *run) {
+    SCOPED(catalog_run_free) struct catalog_run listed = {0};
+    struct operation operation;
+    struct error ignored;
+    imported_to_catalog_run(imported, &run->claim.run, &listed);
+    json_auto_t *definition = listed.operation ? find_operation(facts, &listed, &operation) : NULL;
+    run->work_is_listed = definition && add_cases(&listed, &operation, run, &ignored);
+    if (run->work_is_listed) return;
+    run->claim.cases.count = run->picks.count = run->work_count = 0;
+    run->operation_name[0] = 0;
 }
 
 /* A later one may add manifests, and change what is not hashed. */
@@ -33,9 +69,12 @@ bool rule_import(const struct logged *entry, struct error *err) {
     if (!keeps_every_manifest(entry))
         return FORBID(err, "it leaves out a manifest that an earlier import of the run has");
     if (!facts_get(entry->facts, &run_table, id, &run)) run.claimed_at = entry->index;
-    if (digest_is_zero(&run.claim.bundle)) run.claim = claim;
-    TEXT_COPY(run.claim.title, claim.title);
     run.imported = facts;
+    if (digest_is_zero(&run.claim.bundle)) {
+        run.claim = claim;
+        ledger_add_listed_work(entry->facts, &imported, &run);
+    }
+    TEXT_COPY(run.claim.title, claim.title);
     facts_put(entry->facts, &run_table, id, NULL, &run);
     facts_put(entry->facts, &listing_table, id, NULL, &imported);
     struct digest name = digest_of_text(facts.origin.id);
@@ -62,10 +101,8 @@ static bool take(const struct fact_storage *facts, const struct binding_fact *bi
     struct operation operation;
     json_auto_t *definition = rule_need_operation(facts, &binding->operation, &operation, err);
     if (!definition || !need_listing(facts, run, &listed, err) ||
-        !catalog_run_cases(&listed, &operation, &run->claim.cases, &run->picks, err) ||
-        !rule_add_work(&operation, run, err))
+        !add_cases(&listed, &operation, run, err))
         return false;
-    method_narrow_picks(run->imported.method, &run->picks);
     run->claim.bundle = binding->bundle;
     run->claim.operation = binding->operation;
     run->claim.publisher = binding->binder;

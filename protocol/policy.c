@@ -125,11 +125,12 @@ static void require_fresh_rerun(const struct evidence *evidence, struct verdict 
 }
 
 struct verdict policy_evaluate(const struct evidence *evidence) {
-    if (!evidence->bundle_counts || evidence->run.retracted.entry)
-        return (struct verdict){.level = LEVEL_REPORTED};
-    struct verdict verdict = tally(evidence, WHOLE_LOG);
-    verdict.implausible =
+    bool implausible =
         evidence->run.claim.ns && evidence->run.claim.ns < judge_claim_floor(evidence);
+    if (!evidence->bundle_counts || evidence->run.retracted.entry)
+        return (struct verdict){.level = LEVEL_REPORTED, .implausible = implausible};
+    struct verdict verdict = tally(evidence, WHOLE_LOG);
+    verdict.implausible = implausible;
     if (!verdict.disputed) require_fresh_rerun(evidence, &verdict);
     if (verdict.disputed || verdict.implausible || verdict.needs_rerun_after)
         verdict.level = LEVEL_REPRODUCIBLE;

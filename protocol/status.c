@@ -1,6 +1,7 @@
 #include "protocol/status.h"
 
 #include "protocol/explanation.h"
+#include "protocol/floor.h"
 #include "protocol/pair_status.h"
 
 /* Anybody can log receipts for a bundle, so only the first few are shown. */
@@ -10,6 +11,17 @@
 
 static json_t *count(uint64_t value) {
     return json_integer((json_int_t)value);
+}
+
+/* A baseline of 0 gives no score. */
+static void add_floor(json_t *object, uint64_t floor_ns, uint64_t baseline_ns, uint64_t ns) {
+    uint64_t score;
+    if (!floor_ns) return;
+    json_object_set_new(object, "floorNs", count(floor_ns));
+    if (!ns) return;
+    json_object_set_new(object, "floorSharePpm", count(floor_share_ppm(floor_ns, ns)));
+    if (floor_score_ppm(floor_ns, baseline_ns, ns, &score))
+        json_object_set_new(object, "solScorePpm", count(score));
 }
 
 static json_t *claim_json(const struct evidence *evidence) {
@@ -33,8 +45,12 @@ static json_t *claim_json(const struct evidence *evidence) {
                                       "highNs", count(run->claim.ns + width)));
     const struct hardware_class *class = tables_find_class(&evidence->tables, &run->claim.hardware);
     if (class) json_object_set_new(claim, "hardwareClass", json_string(class->name));
-    if (judge_claim_floor(evidence))
-        json_object_set_new(claim, "floorNs", count(judge_claim_floor(evidence)));
+    uint64_t floor_ns = judge_claim_floor(evidence);
+    add_floor(claim, floor_ns, run->imported.baseline_ns, run->claim.ns);
+    if (floor_ns)
+        json_object_set_new(claim, "floorClass", json_string(judge_fastest_class(evidence)->name));
+    if (run->imported.baseline_ns)
+        json_object_set_new(claim, "baselineNs", count(run->imported.baseline_ns));
     return claim;
 }
 
@@ -96,6 +112,10 @@ static json_t *answer_json(const struct evidence *evidence, const struct rerun *
                            json_pack("{s:s, s:s*, s:o, s:o}", "timing",
                                      timing_names[judgement.timing], "timingReason", judgement.why,
                                      "latencyNs", count(fact->time.ns), "caseMediansNs", medians));
+    /* The baseline was timed as the claim was, so it says nothing of another card or method. */
+    bool is_alike = judgement.timing != TIMING_NOT_COMPARABLE;
+    add_floor(answer, judge_rerun_floor(evidence, fact),
+              is_alike ? evidence->run.imported.baseline_ns : 0, fact->time.ns);
     return answer;
 }
 

@@ -110,12 +110,48 @@ class Importing(ImportCase):
         self.assertEqual(sum(run["latencyNs"] <= leader["claim"]["band"]["highNs"] for run in entries), 36)
         self.assertEqual(leader["imported"]["origin"]["source"]["attribution"], "GPU Mode and the KernelBot dataset")
 
+        entries = self.json("krerun", "search", "grayscale h100")["runs"]
+        self.assertEqual({(run["floorNs"], run["implausible"]) for run in entries}, {(1074670, False)})
+        reasons = self.status(min(entries, key=lambda run: run["latencyNs"])["run"])["reasons"]
+        self.assertRegex(reasons[-1], r"last case's, it needs 3\.68 TB/s.* beyond the 3\.35 .*SXM.* not the 3\.94 .*NVL")
+
         sample = self.load(PUBLIC_DATA / "sample-run.json")["run"]
         status = self.json("krerun", "request", sample)
         self.assertEqual((status["level"], status["canRerun"], status["canCompare"]), ("reported", False, False))
         self.assertIn("no artifact", status["cannotRerunBecause"])
         self.call("krerun", "note", sample, "Ran it by hand.")
         self.assertEqual(self.status(sample)["noteCount"], 1)
+
+
+class Floors(ImportCase):
+    """The last case reads 16,384 bytes, which takes an H100 NVL 4 ns."""
+
+    def test_a_claim_is_marked_before_it_has_a_bundle_and_the_audit_agrees(self):
+        run = self.catalog.add_run(ns=3, product="NVIDIA H100")["runDigest"]
+        self.load()
+        previewed = self.status(run)
+        self.assertEqual((previewed["level"], previewed["implausible"], previewed["claim"]["floorNs"]), ("reported", True, 4))
+        self.assertIn("implausible", self.call("krerun", "search", "h100").stdout)
+        self.call("krerun", "note", run, "Too good.")
+        logged = self.status(run)
+        self.assertEqual((logged["claim"] | {"entry": 0}, logged["reasons"]), (previewed["claim"] | {"entry": 0}, previewed["reasons"]))
+        self.audit()
+
+    def test_a_strangers_choice_of_operation_marks_nothing_until_it_is_endorsed(self):
+        self.catalog.rows[2]["row"]["manifest"]["metadata"]["name"] = "not-one-of-ours"
+        run = self.catalog.add_run(ns=3, product="NVIDIA H100")["runDigest"]
+        self.load()
+        bundle = self.bind(run)
+        self.assertEqual((self.status(run)["implausible"], self.status(run)["claim"].get("floorNs")), (False, None))
+        self.endorse(run, bundle)
+        self.assertTrue(self.status(run)["implausible"])
+
+    def test_a_known_baseline_gives_a_score(self):
+        source = {"source": "gpumode-kernelbot", "metrics": {"reference_latency_ms": 0.001}}
+        run = self.catalog.add_run(ns=336, product="NVIDIA H100", sourceNative=source)["runDigest"]
+        self.load()
+        self.assertEqual(self.status(run)["claim"]["solScorePpm"], 750000)
+        self.assertIn("1.2% of this time; SOL score 0.750", self.call("krerun", "status", run).stdout)
 
 
 class Binding(ImportCase):
