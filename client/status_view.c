@@ -21,8 +21,7 @@ static struct label time_at(const json_t *object, const char *path) {
 
 struct label level_text(const json_t *status) {
     struct label label;
-    TEXT_FORMAT(label.text, "%s%s%s", status_standing(status).text,
-                flag_at(status, "implausible") ? " (implausible)" : "",
+    TEXT_FORMAT(label.text, "%.60s%s", status_standing(status).text,
                 flag_at(status, "selfVerified") ? " (self-verified)" : "");
     return label;
 }

@@ -67,7 +67,7 @@ static json_t *search_row(struct journal *journal, const struct digest *id) {
         return NULL;
     SCOPED(verdict_free) struct verdict verdict = policy_evaluate(&evidence);
     const struct run_fact *run = &evidence.run;
-    uint64_t floor_ns = judge_claim_floor(&evidence);
+    uint64_t floor_ns = judge_claim_floor(&evidence).ns;
     return json_pack(
         "{s:s, s:s, s:s, s:b, s:b, s:b, s:o*, s:s, s:o*, s:s, s:b, s:b, s:s*}", "run",
         digest_text(id).text, "title", run->claim.title, "level", level_names[verdict.level],

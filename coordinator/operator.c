@@ -32,6 +32,7 @@ static json_t *changed_runs(const json_t *before, const json_t *after) {
         json_t *change = json_copy(now);
         json_object_set(change, "levelBefore", json_object_get(was, "level"));
         json_object_set(change, "disputedBefore", json_object_get(was, "disputed"));
+        json_object_set(change, "implausibleBefore", json_object_get(was, "implausible"));
         json_object_set(change, "retractedBefore", json_object_get(was, "retracted"));
         json_array_append_new(changes, change);
     }
@@ -42,9 +43,10 @@ static void print_changes(void (*print)(const char *format, ...), const json_t *
     size_t i;
     json_t *change;
     json_array_foreach (changes, i, change) {
-        json_auto_t *before = json_pack("{s:O, s:O, s:O}", "level", json_at(change, "levelBefore"),
-                                        "disputed", json_at(change, "disputedBefore"), "retracted",
-                                        json_at(change, "retractedBefore"));
+        json_auto_t *before = json_pack(
+            "{s:O, s:O, s:O, s:O}", "level", json_at(change, "levelBefore"), "disputed",
+            json_at(change, "disputedBefore"), "implausible", json_at(change, "implausibleBefore"),
+            "retracted", json_at(change, "retractedBefore"));
         print("  %.19s  %s -> %s  %s", json_text_at(change, "run"), status_standing(before).text,
               status_standing(change).text, json_text_at(change, "title"));
     }

@@ -84,27 +84,28 @@ static void explain_the_rest(const struct evidence *evidence, json_t *reasons) {
 static void explain_floor(const struct evidence *evidence, const struct verdict *verdict,
                           json_t *reasons) {
     const struct run_fact *run = &evidence->run;
-    uint64_t floor_ns = judge_claim_floor(evidence);
-    if (!floor_ns || !run->claim.ns) return;
-    const struct hardware_class *fastest = judge_fastest_class(evidence);
+    struct lowest_floor lowest = judge_claim_floor(evidence);
+    if (!lowest.ns || !run->claim.ns) return;
+    bool is_last = run->imported.method == METHOD_LAST_EVENT_MEAN;
     if (verdict->implausible) {
-        say(reasons, "It is implausible: the memory of %s needs at least %s for this work.",
-            fastest->hardware.product, text_duration(floor_ns).text);
+        say(reasons, "It is implausible%s: the memory of %s needs at least %s for this work.",
+            is_last ? " as the time of its last case" : "", lowest.class->hardware.product,
+            text_duration(lowest.ns).text);
         return;
     }
-    for (size_t i = 0; i < evidence->tables.class_count; i++) {
+    struct timed_work work = judge_claimed_work(evidence);
+    for (size_t i = 0; run->claim.comparable && i < evidence->tables.class_count; i++) {
         const struct hardware_class *usual = &evidence->tables.classes[i];
         if (!judge_is_class_of_source(evidence, usual) ||
-            run->claim.ns >= floor_of_claim(usual, run))
+            run->claim.ns >= floor_when_cold(usual, &work))
             continue;
         say(reasons,
             "%s needs %.2f TB/s. That is beyond the %.2f of its source's usual card, the %s (%s), "
             "though not the %.2f on the datasheet of the %s.",
-            run->imported.method == METHOD_LAST_EVENT_MEAN ? "If its time is the last case's, it"
-                                                           : "Its time",
-            floor_gb_per_second(run, run->claim.ns) / 1000, (double)usual->memory_gb_per_s / 1000,
-            usual->hardware.product, usual->form_factor, (double)fastest->memory_gb_per_s / 1000,
-            fastest->hardware.product);
+            is_last ? "If its time is the last case's, it" : "Its time",
+            floor_gb_per_second(&work, run->claim.ns) / 1000, (double)usual->memory_gb_per_s / 1000,
+            usual->hardware.product, usual->form_factor,
+            (double)lowest.class->memory_gb_per_s / 1000, lowest.class->hardware.product);
     }
 }
 
@@ -148,9 +149,6 @@ static bool explain_obstacle(const struct evidence *evidence, const struct verdi
                      "is a new run.");
     else if (evidence->run.imported.obstacle)
         say(missing, "It cannot rise, as %s.", obstacle_text(evidence->run.imported.obstacle));
-    else if (verdict->implausible)
-        say(missing,
-            "It cannot rise past reproducible: no rerun can confirm a time below the floor.");
     else if (run_is_imported(&evidence->run) && !evidence->bundle_counts)
         say(missing, "For reproducible: %s.",
             evidence->has_bundle
@@ -162,6 +160,8 @@ static bool explain_obstacle(const struct evidence *evidence, const struct verdi
     else if (verdict->disputed)
         say(missing, "It cannot rise while it is disputed. A mended kernel or a corrected time is "
                      "a new run.");
+    else if (verdict->implausible)
+        say(missing, "It cannot rise: no rerun can confirm a time below the floor.");
     else if (verdict->blocking)
         say(missing,
             "It cannot rise while the failure at entry %" PRIu64

@@ -59,7 +59,8 @@ static const struct field run_fields[] = {
     FIELD_LIST(struct run_fact, picks.items, picks.count, "picks", &integer_field,
                .max = MAX_CASES - 1, .optional = true),
     FIELD(struct run_fact, endorsed_at, "endorsedAt", &integer_field, .optional = true),
-    FIELD(struct run_fact, work_is_listed, "workIsListed", &boolean_field, .optional = true),
+    FIELD_LIST(struct run_fact, listed.cases, listed.count, "listedWork", &record_field,
+               .detail = work_fields, .optional = true),
     FIELDS_END,
 };
 
@@ -216,6 +217,13 @@ struct digest fact_topic(const struct digest *run, const struct digest *against)
     bool in_order = memcmp(run, against, sizeof *run) < 0;
     const struct digest parts[] = {in_order ? *run : *against, in_order ? *against : *run};
     return digest_derive("krerun pair v1", parts, sizeof parts);
+}
+
+struct timed_work run_timed_work(const struct run_fact *run) {
+    struct timed_work timed = {.count = run->picks.count ? run->picks.count : run->work_count};
+    for (size_t i = 0; i < timed.count; i++)
+        timed.cases[i] = run->work[run->picks.count ? run->picks.items[i] : i];
+    return timed;
 }
 
 bool run_is_imported(const struct run_fact *run) {

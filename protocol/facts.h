@@ -114,6 +114,12 @@ struct withdrawn {
 };
 extern const struct field withdrawn_fields[];
 
+/* The cases that make up a run's time. An imported run may have others, which are only rerun. */
+struct timed_work {
+    struct work cases[MAX_CASES];
+    size_t count;
+};
+
 /* By the run's digest, all in the NULL group. */
 struct run_fact {
     struct claim_facts claim;
@@ -127,9 +133,12 @@ struct run_fact {
     struct import_facts imported;
     struct picks picks;   /* the cases whose geometric mean the claimed time is; none for all */
     uint64_t endorsed_at; /* when that binding was first endorsed, or 0 */
-    bool work_is_listed;  /* it follows from the index's manifests, so no binding can change it */
+    /* From the index's manifests alone, so that no binding can change it. May be empty. */
+    struct timed_work listed;
 };
 bool run_is_imported(const struct run_fact *run);
+/* As its bundle's operation has it. */
+struct timed_work run_timed_work(const struct run_fact *run);
 extern const struct fact_table run_table;
 extern const struct fact_table run_id_table; /* the same facts, read as a struct digest */
 

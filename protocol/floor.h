@@ -7,13 +7,13 @@
 
 /* For a case that starts with a cold L2, as an agent's does. */
 uint64_t floor_of_case(const struct hardware_class *class, const struct work *work);
-/* Over the cases that make up the run's time, as a rerun would be timed. 0 without any. */
-uint64_t floor_of_rerun(const struct hardware_class *class, const struct run_fact *run);
-/* The same, or lower if the claim was timed in a way that a rerun cannot stand in for. */
-uint64_t floor_of_claim(const struct hardware_class *class, const struct run_fact *run);
+/* For a time that a rerun takes, or can stand in for. Each is 0 with no cases. */
+uint64_t floor_when_cold(const struct hardware_class *class, const struct timed_work *work);
+/* For one of another protocol, which may have left the inputs in L2 and report any one case. */
+uint64_t floor_when_warm(const struct hardware_class *class, const struct timed_work *work);
 
-/* Every byte of those cases over a time that is not 0, with no allowance for L2. */
-double floor_gb_per_second(const struct run_fact *run, uint64_t ns);
+/* Every byte of at least one case over a time that is not 0, with no allowance for L2. */
+double floor_gb_per_second(const struct timed_work *work, uint64_t ns);
 /* In millionths of a time that is not 0. More than a million is implausible. */
 uint64_t floor_share_ppm(uint64_t floor_ns, uint64_t ns);
 /* SOL-ExecBench's score in millionths: a million at the floor, and half of that at the baseline.

@@ -11,22 +11,42 @@ bool judge_fits_claim(const struct evidence *evidence, const struct hardware *ha
                                            : hardware_same_class(claimed, hardware);
 }
 
-bool judge_names_class(const struct evidence *evidence, const struct hardware_class *class) {
+static bool names_class(const struct evidence *evidence, const struct hardware_class *class) {
     return run_is_imported(&evidence->run)
                ? judge_fits_claim(evidence, &class->hardware)
                : class == tables_find_class(&evidence->tables, &evidence->run.claim.hardware);
 }
 
-const struct hardware_class *judge_fastest_class(const struct evidence *evidence) {
-    const struct hardware_class *fastest = NULL;
+/* An unendorsed binding has no say, or a stranger could mark a claim by binding a bundle for an
+ * operation that moves more data. A run that failed at its source claims no work. */
+struct timed_work judge_claimed_work(const struct evidence *evidence) {
+    const struct run_fact *run = &evidence->run;
+    if (run->imported.obstacle == OBSTACLE_FAILED) return (struct timed_work){0};
+    return run_is_imported(run) && !run->endorsed_at ? run->listed : run_timed_work(run);
+}
+
+static uint64_t floor_as_claimed(const struct evidence *evidence,
+                                 const struct hardware_class *class,
+                                 const struct timed_work *work) {
+    return evidence->run.claim.comparable ? floor_when_cold(class, work)
+                                          : floor_when_warm(class, work);
+}
+
+static struct lowest_floor lowest_floor_of(const struct evidence *evidence,
+                                           const struct timed_work *work) {
+    struct lowest_floor lowest = {0};
     for (size_t i = 0; i < evidence->tables.class_count; i++) {
         const struct hardware_class *class = &evidence->tables.classes[i];
-        if (judge_names_class(evidence, class) &&
-            (!fastest ||
-             floor_of_claim(class, &evidence->run) < floor_of_claim(fastest, &evidence->run)))
-            fastest = class;
+        if (!names_class(evidence, class)) continue;
+        uint64_t ns = floor_as_claimed(evidence, class, work);
+        if (!lowest.class || ns < lowest.ns) lowest = (struct lowest_floor){class, ns};
     }
-    return fastest;
+    return lowest;
+}
+
+struct lowest_floor judge_claim_floor(const struct evidence *evidence) {
+    struct timed_work work = judge_claimed_work(evidence);
+    return lowest_floor_of(evidence, &work);
 }
 
 bool judge_is_class_of_source(const struct evidence *evidence, const struct hardware_class *class) {
@@ -40,30 +60,22 @@ bool judge_is_class_of_source(const struct evidence *evidence, const struct hard
     return false;
 }
 
-/* Or a stranger could mark a claim, by binding a bundle for an operation that moves more data. */
-static bool work_is_known(const struct run_fact *run) {
-    return !run_is_imported(run) || run->endorsed_at || run->work_is_listed;
-}
-
-uint64_t judge_claim_floor(const struct evidence *evidence) {
-    const struct hardware_class *class = judge_fastest_class(evidence);
-    return class && work_is_known(&evidence->run) ? floor_of_claim(class, &evidence->run) : 0;
-}
-
+/* The run has the work of only one bundle at a time. */
 uint64_t judge_rerun_floor(const struct evidence *evidence, const struct rerun_fact *rerun) {
     const struct hardware_class *class =
         tables_find_class(&evidence->tables, &rerun->device.hardware);
-    return class ? floor_of_rerun(class, &evidence->run) : 0;
+    if (!class || !digest_equal(&rerun->lease.bundle, &evidence->run.claim.bundle)) return 0;
+    struct timed_work work = run_timed_work(&evidence->run);
+    return floor_when_cold(class, &work);
 }
 
 bool judge_may_dispute(const struct evidence *evidence, const struct hardware *hardware) {
-    const struct run_fact *run = &evidence->run;
-    if (!run_is_imported(run)) return true;
+    if (!run_is_imported(&evidence->run)) return true;
     const struct hardware_class *class = tables_find_class(&evidence->tables, hardware);
-    if (!class) return false;
-    const struct hardware_class *fastest = judge_fastest_class(evidence);
-    return judge_is_class_of_source(evidence, class) ||
-           (fastest && floor_of_claim(class, run) <= floor_of_claim(fastest, run));
+    struct timed_work work = run_timed_work(&evidence->run);
+    return class &&
+           (judge_is_class_of_source(evidence, class) ||
+            floor_as_claimed(evidence, class, &work) <= lowest_floor_of(evidence, &work).ns);
 }
 
 const struct band *judge_band(const struct evidence *evidence) {

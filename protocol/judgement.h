@@ -60,14 +60,17 @@ bool judge_owns_a_side(const struct pair_evidence *pair, const struct rerun *rer
 /* Why a pair's answered lease is no more than a stranger's word, or NULL. */
 const char *judge_why_pair_is_doubted(const struct pair_evidence *pair, const struct rerun *rerun);
 
-/* Whether the claim could have been measured on this row of the evidence's table. */
-bool judge_names_class(const struct evidence *evidence, const struct hardware_class *class);
-/* Of those rows, the one with the lowest floor; or NULL. */
-const struct hardware_class *judge_fastest_class(const struct evidence *evidence);
+/* The work that the claimed time is for. Empty if it is not known. */
+struct timed_work judge_claimed_work(const struct evidence *evidence);
+/* The least time in which any listed class that fits the claim could do that work. */
+struct lowest_floor {
+    const struct hardware_class *class; /* in the evidence's table; may be NULL if `ns` is 0 */
+    uint64_t ns;                        /* 0 if it is not known */
+};
+struct lowest_floor judge_claim_floor(const struct evidence *evidence);
+/* On the rerun's own card; or 0. */
+uint64_t judge_rerun_floor(const struct evidence *evidence, const struct rerun_fact *rerun);
 /* Whether the table says that the claim's source means this class by its name. */
 bool judge_is_class_of_source(const struct evidence *evidence, const struct hardware_class *class);
-/* The floor on the fastest class, and on a rerun's own card. Each is 0 if it is not known. */
-uint64_t judge_claim_floor(const struct evidence *evidence);
-uint64_t judge_rerun_floor(const struct evidence *evidence, const struct rerun_fact *rerun);
 
 #endif

@@ -13,8 +13,7 @@ bool ledger_apply(const struct fact_storage *facts, const struct statement *stat
 bool ledger_describe_bundle(const struct fact_storage *facts, const struct bundle *bundle,
                             struct admission *admission, struct error *err);
 
-/* Gives an imported run with no binding its cases and their work, if an accepted operation is known
- * to be the one that it computes. That is all that a floor needs. */
+/* Sets `listed`, if an accepted operation is known to be the one that an imported run computes. */
 void ledger_add_listed_work(const struct fact_storage *facts, const struct imported *imported,
                             struct run_fact *run);
 

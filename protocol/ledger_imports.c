@@ -47,10 +47,10 @@ void ledger_add_listed_work(const struct fact_storage *facts, const struct impor
     struct error ignored;
     imported_to_catalog_run(imported, &run->claim.run, &listed);
     json_auto_t *definition = listed.operation ? find_operation(facts, &listed, &operation) : NULL;
-    run->work_is_listed = definition && add_cases(&listed, &operation, run, &ignored);
-    if (run->work_is_listed) return;
-    run->claim.cases.count = run->picks.count = run->work_count = 0;
-    run->operation_name[0] = 0;
+    struct run_fact as_listed = {.imported.method = run->imported.method};
+    run->listed = definition && add_cases(&listed, &operation, &as_listed, &ignored)
+                      ? run_timed_work(&as_listed)
+                      : (struct timed_work){0};
 }
 
 /* A later one may add manifests, and change what is not hashed. */
@@ -69,12 +69,10 @@ bool rule_import(const struct logged *entry, struct error *err) {
     if (!keeps_every_manifest(entry))
         return FORBID(err, "it leaves out a manifest that an earlier import of the run has");
     if (!facts_get(entry->facts, &run_table, id, &run)) run.claimed_at = entry->index;
-    run.imported = facts;
-    if (digest_is_zero(&run.claim.bundle)) {
-        run.claim = claim;
-        ledger_add_listed_work(entry->facts, &imported, &run);
-    }
+    if (digest_is_zero(&run.claim.bundle)) run.claim = claim;
     TEXT_COPY(run.claim.title, claim.title);
+    run.imported = facts;
+    ledger_add_listed_work(entry->facts, &imported, &run);
     facts_put(entry->facts, &run_table, id, NULL, &run);
     facts_put(entry->facts, &listing_table, id, NULL, &imported);
     struct digest name = digest_of_text(facts.origin.id);

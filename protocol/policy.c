@@ -126,7 +126,7 @@ static void require_fresh_rerun(const struct evidence *evidence, struct verdict 
 
 struct verdict policy_evaluate(const struct evidence *evidence) {
     bool implausible =
-        evidence->run.claim.ns && evidence->run.claim.ns < judge_claim_floor(evidence);
+        evidence->run.claim.ns && evidence->run.claim.ns < judge_claim_floor(evidence).ns;
     if (!evidence->bundle_counts || evidence->run.retracted.entry)
         return (struct verdict){.level = LEVEL_REPORTED, .implausible = implausible};
     struct verdict verdict = tally(evidence, WHOLE_LOG);

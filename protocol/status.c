@@ -45,10 +45,9 @@ static json_t *claim_json(const struct evidence *evidence) {
                                       "highNs", count(run->claim.ns + width)));
     const struct hardware_class *class = tables_find_class(&evidence->tables, &run->claim.hardware);
     if (class) json_object_set_new(claim, "hardwareClass", json_string(class->name));
-    uint64_t floor_ns = judge_claim_floor(evidence);
-    add_floor(claim, floor_ns, run->imported.baseline_ns, run->claim.ns);
-    if (floor_ns)
-        json_object_set_new(claim, "floorClass", json_string(judge_fastest_class(evidence)->name));
+    struct lowest_floor lowest = judge_claim_floor(evidence);
+    add_floor(claim, lowest.ns, run->imported.baseline_ns, run->claim.ns);
+    if (lowest.ns) json_object_set_new(claim, "floorClass", json_string(lowest.class->name));
     if (run->imported.baseline_ns)
         json_object_set_new(claim, "baselineNs", count(run->imported.baseline_ns));
     return claim;
@@ -112,10 +111,12 @@ static json_t *answer_json(const struct evidence *evidence, const struct rerun *
                            json_pack("{s:s, s:s*, s:o, s:o}", "timing",
                                      timing_names[judgement.timing], "timingReason", judgement.why,
                                      "latencyNs", count(fact->time.ns), "caseMediansNs", medians));
-    /* The baseline was timed as the claim was, so it says nothing of another card or method. */
-    bool is_alike = judgement.timing != TIMING_NOT_COMPARABLE;
+    /* A score is set beside the claim's, so it needs a sound time of the same kernel and card. */
+    bool is_scored = judgement.timing != TIMING_NOT_COMPARABLE &&
+                     judgement.timing != TIMING_INCONCLUSIVE && evidence->bundle_counts &&
+                     !judge_discounted_at(rerun);
     add_floor(answer, judge_rerun_floor(evidence, fact),
-              is_alike ? evidence->run.imported.baseline_ns : 0, fact->time.ns);
+              is_scored ? evidence->run.imported.baseline_ns : 0, fact->time.ns);
     return answer;
 }
 
@@ -126,9 +127,10 @@ static json_t *rerun_json(const struct evidence *evidence, const struct rerun *r
 }
 
 static json_t *headline(const struct evidence *evidence, const struct verdict *verdict) {
-    return json_pack("{s:s, s:s, s:s, s:b, s:b}", "run", digest_text(&evidence->run.claim.run).text,
-                     "title", evidence->run.claim.title, "level", level_names[verdict->level],
-                     "disputed", verdict->disputed, "retracted",
+    return json_pack("{s:s, s:s, s:s, s:b, s:b, s:b}", "run",
+                     digest_text(&evidence->run.claim.run).text, "title", evidence->run.claim.title,
+                     "level", level_names[verdict->level], "disputed", verdict->disputed,
+                     "implausible", verdict->implausible, "retracted",
                      evidence->run.retracted.entry != 0);
 }
 
@@ -161,12 +163,12 @@ json_t *status_of_run(const struct fact_storage *facts, const struct evidence *e
     json_t *status = headline(evidence, verdict);
     json_object_update_new(
         status,
-        json_pack("{s:b, s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "canRise",
-                  verdict_can_rise(evidence, verdict), "implausible", verdict->implausible,
-                  "selfVerified", verdict->self_verified, "sandbox", evidence->sandbox, "treeSize",
-                  count(tree_size), "reasons", explain_level(evidence, verdict), "missing",
-                  explain_missing(evidence, verdict), "unansweredTrustedLeases", count(unanswered),
-                  "claim", claim_json(evidence), "reruns", reruns, "checks", checks));
+        json_pack("{s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "canRise",
+                  verdict_can_rise(evidence, verdict), "selfVerified", verdict->self_verified,
+                  "sandbox", evidence->sandbox, "treeSize", count(tree_size), "reasons",
+                  explain_level(evidence, verdict), "missing", explain_missing(evidence, verdict),
+                  "unansweredTrustedLeases", count(unanswered), "claim", claim_json(evidence),
+                  "reruns", reruns, "checks", checks));
     const char *no_rerun = judge_why_no_rerun(evidence);
     const char *no_comparison = judge_why_no_comparison(evidence);
     json_object_update_new(
@@ -203,8 +205,9 @@ json_t *status_of_all_runs(const struct fact_storage *facts, uint64_t tree_size)
 
 struct label status_standing(const json_t *status) {
     struct label label;
-    TEXT_FORMAT(label.text, "%.20s%s%s", json_text_at(status, "level"),
+    TEXT_FORMAT(label.text, "%.20s%s%s%s", json_text_at(status, "level"),
                 json_is_true(json_at(status, "disputed")) ? " (disputed)" : "",
+                json_is_true(json_at(status, "implausible")) ? " (implausible)" : "",
                 json_is_true(json_at(status, "retracted")) ? " (retracted)" : "");
     return label;
 }

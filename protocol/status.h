@@ -15,7 +15,8 @@ json_t *status_of_run_named(const struct fact_storage *facts, const struct diges
 json_t *status_of_all_runs(const struct fact_storage *facts, uint64_t tree_size);
 /* Who took a lease and what became of it, without what only its run or its pair can say. */
 json_t *status_of_lease(const struct rerun *rerun);
-/* The level of a status or of a row of that list, and whether it is disputed or retracted. */
+/* The level of a status or of a row of that list, and whether it is disputed, implausible or
+ * retracted. */
 struct label status_standing(const json_t *status);
 
 #endif

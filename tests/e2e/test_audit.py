@@ -120,6 +120,7 @@ class SignedByTheOperator(WithAnExport):
         served = self.read("log/levels.json")
         for text, problem in [(served.replace('"verified"', '"replicated"'), "as replicated, and the log makes it verified"),
                               (served.replace("false", "true"), "as verified .disputed."),
+                              (served.replace('"implausible":false', '"implausible":true'), "as verified .implausible."),
                               (json.dumps(json.loads(served) | {"runs": []}), "as absent")]:
             self.write("log/levels.json", text)
             self.assertRegex(self.refused(1, "levels that its log does not support", *self.audit_folder).stdout, problem)

@@ -113,7 +113,7 @@ class Importing(ImportCase):
         entries = self.json("krerun", "search", "grayscale h100")["runs"]
         self.assertEqual({(run["floorNs"], run["implausible"]) for run in entries}, {(1074670, False)})
         reasons = self.status(min(entries, key=lambda run: run["latencyNs"])["run"])["reasons"]
-        self.assertRegex(reasons[-1], r"last case's, it needs 3\.68 TB/s.* beyond the 3\.35 .*SXM.* not the 3\.94 .*NVL")
+        self.assertRegex(" ".join(reasons), r"last case's, it needs 3\.68 TB/s.* beyond the 3\.35 .*SXM.* not the 3\.94 .*NVL")
 
         sample = self.load(PUBLIC_DATA / "sample-run.json")["run"]
         status = self.json("krerun", "request", sample)
@@ -135,7 +135,23 @@ class Floors(ImportCase):
         self.call("krerun", "note", run, "Too good.")
         logged = self.status(run)
         self.assertEqual((logged["claim"] | {"entry": 0}, logged["reasons"]), (previewed["claim"] | {"entry": 0}, previewed["reasons"]))
-        self.audit()
+        self.assertTrue(self.audit()["runs"][0]["implausible"])
+
+    def test_a_run_that_failed_at_its_source_is_not_marked(self):
+        run = self.catalog.add_run(ns=3, product="NVIDIA H100", status="incorrect_numerical")["runDigest"]
+        self.load()
+        self.assertFalse(self.status(run)["implausible"])
+
+    def test_the_mark_follows_the_index_whatever_is_bound(self):
+        metadata = self.catalog.rows[2]["row"]["manifest"]["metadata"]
+        metadata["name"] = "not-one-of-ours"
+        run = self.catalog.add_run(ns=3, product="NVIDIA H100")["runDigest"]
+        self.load()
+        self.bind(run)
+        for name, marked in [("gpumode-vectoradd-v2", True), ("nor-is-this", False)]:
+            metadata["name"] = name
+            self.load()
+            self.assertEqual(self.status(run)["implausible"], marked)
 
     def test_a_strangers_choice_of_operation_marks_nothing_until_it_is_endorsed(self):
         self.catalog.rows[2]["row"]["manifest"]["metadata"]["name"] = "not-one-of-ours"

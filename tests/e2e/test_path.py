@@ -77,7 +77,7 @@ class Levels(NetworkCase):
         result = self.refused(1, "the run is disputed", "krerun", "request", run, "--until", "verified")
         self.assertRegex(result.stdout, r"c\[\d+\] is .*, not ")
         self.assertEqual(self.audit()["runs"][0] | {"title": ""},
-                         {"run": run, "title": "", "level": "reproducible", "disputed": True, "retracted": False})
+                         {"run": run, "title": "", "level": "reproducible", "disputed": True, "implausible": False, "retracted": False})
         # The seed that it shows gives the same failure on any machine.
         rerun = self.status(run)["reruns"][0]
         replayed = self.json("krerun-agent", "check", "wrong.bundle", "--seed", rerun["seed"], code=1)

@@ -13,21 +13,21 @@ static void reads_are_cold_and_the_last_writes_stay_in_l2(void **state) {
 
 static void a_run_has_the_floor_of_the_cases_that_make_up_its_time(void **state) {
     (void)state;
-    struct run_fact run = {.claim.comparable = true, .work = {{400}, {900}}, .work_count = 2};
-    assert_int_equal(floor_of_claim(&card, &run), 600);
+    struct run_fact run = {.work = {{400}, {900}}, .work_count = 2};
+    struct timed_work both = run_timed_work(&run);
+    assert_int_equal(floor_when_cold(&card, &both), 600);
     run.picks = (struct picks){{1}, 1};
-    assert_int_equal(floor_of_claim(&card, &run), 900);
-    assert_true(floor_gb_per_second(&run, 450) == 2);
-    assert_int_equal(floor_of_claim(&card, &(struct run_fact){0}), 0);
+    struct timed_work last = run_timed_work(&run);
+    assert_int_equal(floor_when_cold(&card, &last), 900);
+    assert_true(floor_gb_per_second(&last, 450) == 2);
+    assert_int_equal(floor_when_cold(&card, &(struct timed_work){0}), 0);
 }
 
 static void another_protocol_may_be_warm_and_report_its_smallest_case(void **state) {
     (void)state;
-    struct run_fact run = {.work = {{900}, {400}}, .work_count = 2};
-    assert_int_equal(floor_of_claim(&card, &run), 300);
-    assert_int_equal(floor_of_rerun(&card, &run), 600);
-    run.work[1].bytes_read = 100;
-    assert_int_equal(floor_of_claim(&card, &run), 0);
+    assert_int_equal(floor_when_warm(&card, &(struct timed_work){{{900}, {400}}, 2}), 300);
+    assert_int_equal(floor_when_warm(&card, &(struct timed_work){{{900}, {100}}, 2}), 0);
+    assert_int_equal(floor_when_warm(&card, &(struct timed_work){0}), 0);
 }
 
 static void the_score_is_one_at_the_floor_and_a_half_at_the_baseline(void **state) {
@@ -71,7 +71,25 @@ static void a_claim_is_marked_only_below_every_card_of_its_name(void **state) {
     }
 }
 
-TEST_MAIN(TEST(reads_are_cold_and_the_last_writes_stay_in_l2),
+static void a_rerun_of_an_earlier_binding_has_no_floor(void **state) {
+    (void)state;
+    static const struct {
+        const char *script;
+        uint64_t floor_ns;
+    } rows[] = {{"c:ok", 465129}, {"c:ok x:bind", 0}};
+    for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
+        SCOPED(scenario_close) struct scenario scenario = {0};
+        SCOPED(evidence_free) struct evidence evidence = {0};
+        scenario_open(&scenario, (struct scenario_options){GPU_MODE, .unendorsed = true});
+        scenario_play(&scenario, rows[i].script);
+        scenario_evidence(&scenario, &evidence);
+        const struct rerun *rerun = BUFFER_ITEMS(struct rerun, &evidence.reruns);
+        assert_int_equal(judge_rerun_floor(&evidence, &rerun->fact), rows[i].floor_ns);
+    }
+}
+
+TEST_MAIN(TEST(a_rerun_of_an_earlier_binding_has_no_floor),
+          TEST(reads_are_cold_and_the_last_writes_stay_in_l2),
           TEST(a_run_has_the_floor_of_the_cases_that_make_up_its_time),
           TEST(another_protocol_may_be_warm_and_report_its_smallest_case),
           TEST(the_score_is_one_at_the_floor_and_a_half_at_the_baseline),

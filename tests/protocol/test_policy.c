@@ -367,7 +367,7 @@ static void a_claim_cannot_dodge_its_floor_by_its_memory(void **state) {
     scenario_open(&scenario, (struct scenario_options){0});
     scenario_evidence(&scenario, &evidence);
     evidence.run.claim.hardware.memory_bytes = 94500000000;
-    assert_int_equal(judge_claim_floor(&evidence), 465129);
+    assert_int_equal(judge_claim_floor(&evidence).ns, 465129);
 }
 
 TEST_MAIN(TEST(a_claim_cannot_dodge_its_floor_by_its_memory), TEST(the_level_follows_the_log),
