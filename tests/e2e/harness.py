@@ -14,7 +14,7 @@ from pathlib import Path
 import jsonschema
 
 SOURCE = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("KRERUN_BUILD", SOURCE / "build/test"))
+BUILD = Path(os.environ.get("KRERUN_BUILD", SOURCE / "build/test")).resolve()
 PUBLIC_DATA = SOURCE.parent / "shared/data/kernelindex"
 # Only an upper bound, which a passing test never comes near.
 PATIENCE = 120
