@@ -106,9 +106,9 @@ static json_t *write_digest(const struct field *field, const void *in) {
 
 static bool read_enum(const struct field *field, json_t *value, void *out, struct error *err) {
     const char *const *names = field->detail;
-    for (unsigned i = 0; names[i]; i++) {
-        if (!text_equal(names[i], json_string_value(value))) continue;
-        memcpy(out, &i, sizeof i);
+    unsigned place;
+    if (text_find_name(names, json_string_value(value), &place)) {
+        memcpy(out, &place, sizeof place);
         return true;
     }
     buffer_scoped choices = {0};

@@ -55,6 +55,15 @@ bool text_equal(const char *a, const char *b) {
     return a && b && strcmp(a, b) == 0;
 }
 
+bool text_find_name(const char *const *names, const char *name, unsigned *place) {
+    for (unsigned i = 0; names[i]; i++) {
+        if (!text_equal(names[i], name)) continue;
+        *place = i;
+        return true;
+    }
+    return false;
+}
+
 bool text_starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }

@@ -18,6 +18,8 @@ void text_format(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3,
 #define TEXT_COPY(array, source) text_format(array, sizeof(array), "%s", source)
 
 bool text_equal(const char *a, const char *b);
+/* Finds a name's place in a list that ends with NULL. Leaves `place` alone if it is not there. */
+bool text_find_name(const char *const *names, const char *name, unsigned *place);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* Whether text is valid UTF-8 that holds nothing a terminal would act on. */

@@ -9,8 +9,11 @@
 
 static bool read_type(const struct cli_call *call, enum note_type *type, struct error *err) {
     const char *name = cli_value(call, "type");
-    for (*type = NOTE_ENVIRONMENT; note_type_names[*type]; ++*type)
-        if (!name || text_equal(name, note_type_names[*type])) return true;
+    unsigned place = NOTE_ENVIRONMENT;
+    if (!name || text_find_name(note_type_names, name, &place)) {
+        *type = (enum note_type)place;
+        return true;
+    }
     return FAIL(err, ERR_USAGE,
                 "Use environment_note, reproduced, could_not_reproduce or regression_observed.",
                 "'%.40s' is not a type of note", name);

@@ -30,9 +30,9 @@ static void watch_free(struct watch *watch) {
 }
 
 static enum level level_named(const char *name) {
-    for (enum level level = LEVEL_REPORTED; level_names[level]; level++)
-        if (text_equal(level_names[level], name)) return level;
-    return LEVEL_REPORTED;
+    unsigned level = LEVEL_REPORTED;
+    text_find_name(level_names, name, &level);
+    return (enum level)level;
 }
 
 static bool goal_is_reached(const struct watch *watch) {
