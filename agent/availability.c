@@ -4,6 +4,7 @@
 
 #include "agent/pauses.h"
 #include "base/clock.h"
+#include "base/stop.h"
 
 #define LOOK_EVERY_MS 500
 
@@ -35,8 +36,11 @@ static enum deference defer(struct availability *availability, bool has_job) {
     struct courtesy *courtesy = &availability->courtesy;
     if (courtesy->never_yields && courtesy->uses_display_gpu) return DEFER_NOT;
     struct sighting sighting = lookout_look(&availability->lookout, availability->card);
-    availability->is_blind = !sighting.sees_programs && !courtesy->never_yields;
-    return courtesy_judge(courtesy, sighting, has_job, clock_monotonic_ms());
+    /* A look that was cut short shows nothing. */
+    if (stop_requested()) return DEFER_NOT;
+    enum deference deference = courtesy_judge(courtesy, sighting, has_job, clock_monotonic_ms());
+    availability->blindness = courtesy_blindness(courtesy, sighting);
+    return deference;
 }
 
 void availability_look(struct availability *availability, bool has_job) {

@@ -5,17 +5,13 @@
 #include "agent/bulletin.h"
 #include "agent/lookout.h"
 
-#define BLIND_WARNING                                                                              \
-    "NVML does not show who uses this GPU, so the agent yields only once a rerun has met other "   \
-    "work"
-
 struct availability {
     const char *state;
     const struct card *card;
     struct lookout lookout;
     struct courtesy courtesy;
     uint64_t look_at_ms;
-    bool is_blind; /* it would yield, but cannot see to whom */
+    const char *blindness; /* what it would yield to but cannot see, as a warning; or NULL */
     /* The findings. The last two hold only if it is not free. */
     bool is_free;
     enum gpu_state held_as;

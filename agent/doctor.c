@@ -6,6 +6,7 @@
 #include "agent/commands.h"
 #include "agent/joining.h"
 #include "agent/link.h"
+#include "agent/state.h"
 
 enum finding { FINDING_OK, FINDING_WARNING, FINDING_FAILED };
 
@@ -44,6 +45,18 @@ static void note_failure(struct visit *visit, const char *name, const struct err
     note(visit, name, FINDING_FAILED, why->message, why->remedy[0] ? why->remedy : NULL);
 }
 
+/* Our own job would look like another program. */
+static bool is_being_served(const struct visit *visit, const struct card *card) {
+    SCOPED(free_indirect) struct bulletin *bulletin = allocate(1, sizeof *bulletin);
+    if (!state_holder(visit->settings->state.text)) return false;
+    bulletin_read(visit->settings->state.text, bulletin);
+    for (const struct gpu_notice *gpu = bulletin->gpus; gpu < bulletin->gpus + bulletin->gpu_count;
+         gpu++)
+        if (gpu->state == GPU_WORKING && memcmp(gpu->uuid, card->driver.uuid, GPU_UUID_SIZE) == 0)
+            return true;
+    return false;
+}
+
 static void check_card(struct visit *visit, const struct card *card) {
     const struct device *device = &card->machine.device;
     struct label name;
@@ -54,7 +67,7 @@ static void check_card(struct visit *visit, const struct card *card) {
     }
     SCOPED(availability_end)
     struct availability availability = availability_make(visit->settings, card);
-    availability_look(&availability, false);
+    availability_look(&availability, is_being_served(visit, card));
     struct path what =
         path_format("%s, sm_%" PRIu64 ", %s", device->hardware.product, device->compute_capability,
                     text_bytes(device->hardware.memory_bytes).text);
@@ -62,8 +75,9 @@ static void check_card(struct visit *visit, const struct card *card) {
         note(visit, name.text, FINDING_WARNING,
              path_format("%s, is %s", what.text, gpu_state_names[availability.held_as]).text,
              availability.reason);
-    else if (availability.is_blind)
-        note(visit, name.text, FINDING_WARNING, path_format("%s: " BLIND_WARNING, what.text).text,
+    else if (availability.blindness)
+        note(visit, name.text, FINDING_WARNING,
+             path_format("%s: %s", what.text, availability.blindness).text,
              "Run `krerun-agent pause` before you use it. A container needs `utility` in "
              "NVIDIA_DRIVER_CAPABILITIES.");
     else

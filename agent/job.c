@@ -5,6 +5,10 @@
 #include "base/console.h"
 #include "protocol/conformance.h"
 
+/* The trial of a sound GPU takes about a second, so a tight --time-limit is stretched for it. */
+#define TRIAL_SECONDS 60
+#define TRIAL_PATIENCE 5
+
 bool job_from_lease(const struct membership *membership, json_t *envelope, struct job *job,
                     struct error *err) {
     const struct network *network = &membership->pins.network;
@@ -46,6 +50,29 @@ void job_result_free(struct job_result *result) {
     statement_free(&result->attestation);
 }
 
+/* A GPU that hangs on everything would otherwise blame one bundle after another. */
+static bool check_gpu_responds(struct supervision supervision, const struct digest *seed,
+                               struct error *err) {
+    SCOPED(known_operation_free) struct known_operation known = {0};
+    SCOPED(bundle_free)
+    struct bundle *bundle =
+        operation_by_name("vecadd_u32", &known, err) ? operation_shipped(&known, true, err) : NULL;
+    SCOPED(free_indirect) struct measurement *trial = allocate(1, sizeof *trial);
+    supervision.progress(supervision.context, "trying the GPU after an overrun");
+    supervision.progress = NULL;
+    supervision.time_limit_seconds =
+        min_u64(TRIAL_SECONDS, TRIAL_PATIENCE * supervision.time_limit_seconds);
+    if (!bundle || !supervisor_run(&supervision, bundle, NULL, &known, seed, trial, err))
+        return false;
+    return trial->correctness == CORRECTNESS_PASSED ||
+           FAIL(err, ERR_ENVIRONMENT, NULL, "since an overrun, even a shipped kernel fails: %s",
+                trial->failure.message);
+}
+
+static enum job_outcome spoilt_unless_cancelled(const struct supervision *supervision) {
+    return supervision->keep_going(supervision->context) ? JOB_SPOILT : JOB_POSTPONED;
+}
+
 /* Returns JOB_ATTESTED if there is a measurement to sign. */
 static enum job_outcome measure(struct job_site *site, const struct job *job,
                                 const struct digest *seed, struct measurement *measurement,
@@ -53,6 +80,9 @@ static enum job_outcome measure(struct job_site *site, const struct job *job,
     struct supervision supervision = site->supervision;
     struct signed_profile *profile = &site->profile;
     supervision.time_limit_seconds = min_u64(supervision.time_limit_seconds, job->seconds);
+    if (site->may_be_wedged && !check_gpu_responds(site->supervision, seed, err))
+        return spoilt_unless_cancelled(&supervision);
+    site->may_be_wedged = false;
     supervision.progress(supervision.context, "fetching the bundle");
     SCOPED(http_close) struct http_client *http = http_open(membership_url(site->membership), err);
     if (!http) return JOB_FAILED;
@@ -68,10 +98,12 @@ static enum job_outcome measure(struct job_site *site, const struct job *job,
         measurement_set_not_run(measurement, FAILURE_BUNDLE_UNAVAILABLE, err->message);
         return JOB_ATTESTED;
     }
-    struct digest named = profiling_for_job(site->membership, &supervision, http, profile);
+    struct digest named =
+        profiling_for_job(site->membership, &site->offer, &supervision, http, profile);
     if (!supervisor_run(&supervision, supplies.bundle, supplies.rival, &supplies.operation, seed,
                         measurement, err))
-        return supervision.keep_going(supervision.context) ? JOB_FAILED : JOB_POSTPONED;
+        return spoilt_unless_cancelled(&supervision);
+    site->may_be_wedged = measurement->failure.reason == FAILURE_TIME_LIMIT;
     if (profile_describes(&profile->profile, &measurement->device))
         measurement->profile = named;
     else if (profile->statement.body)

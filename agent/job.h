@@ -19,6 +19,7 @@ bool job_from_lease(const struct membership *membership, json_t *envelope, struc
 enum job_outcome {
     JOB_ATTESTED,  /* whatever the verdict */
     JOB_POSTPONED, /* cancelled, past a limit, or the download broke off: hand the lease back */
+    JOB_SPOILT,    /* by this machine, before the bundle ran: hand the lease back, and count it */
     JOB_FAILED,    /* this machine cannot do jobs any more */
 };
 
@@ -31,6 +32,7 @@ struct job_site {
     struct offer offer;
     struct supervision supervision;
     struct signed_profile profile; /* kept from job to job */
+    bool may_be_wedged;            /* a job ran out of time, and nothing has run since */
 };
 
 /* Zero unless the job is attested. */

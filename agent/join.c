@@ -29,9 +29,11 @@ static bool run_join(const struct cli_call *call, struct error *err) {
     buffer_scoped keys = {0};
     struct pins pins;
     struct error no_gpu;
-    if (!settings_read(call, &run_command, &settings, err) ||
-        !joining_fetch(&settings, settings.url, &pins, err))
-        return false;
+    if (!settings_read(call, &run_command, &settings, err)) return false;
+    if (!settings.url)
+        return FAIL(err, ERR_USAGE, "Give the coordinator's URL, or set KRERUN_SERVER.",
+                    "URL is missing");
+    if (!joining_fetch(&settings, settings.url, &pins, err)) return false;
     /* Keys can be made, and approved, before there is a GPU for them. */
     if (!survey_cards(&settings, &cards, &no_gpu))
         print_progress("Not every GPU can be used yet; `krerun-agent doctor` says more: %s",
@@ -45,13 +47,13 @@ static bool run_join(const struct cli_call *call, struct error *err) {
 
 const struct cli_command join_command = {
     .name = "join",
-    .operands = {"URL"},
+    .operands = {"[URL]"},
     .summary = "Enrol with a coordinator and pin its network's keys",
     .details = "Shows what results will publish about this machine, and on a terminal asks first. "
                "Then it\n"
                "sends two public keys for each GPU, and nothing else. `run URL` does the same if "
                "it has to.",
-    .options = {OPTION_LOG_KEY, OPTION_ALSO, OPTION_YES, OPTION_DEVICES, OPTION_PROVIDER,
-                OPTION_SETTINGS, OPTION_STATE, OPTION_JSON},
+    .options = {OPTION_SERVER, OPTION_LOG_KEY, OPTION_ALSO, OPTION_YES, OPTION_DEVICES,
+                OPTION_PROVIDER, OPTION_SETTINGS, OPTION_STATE, OPTION_JSON},
     .run = run_join,
 };

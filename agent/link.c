@@ -20,6 +20,8 @@
 struct link {
     struct membership *membership;
     struct http_client *http;
+    bool (*keep_going)(void *context);
+    void *caller;
     void *context, *socket, *monitor;
     char endpoint[320];
     bool up, was_ever_up;
@@ -30,9 +32,12 @@ struct link {
     json_t *last_message;
 };
 
-struct link *link_open(struct membership *membership, struct error *err) {
+struct link *link_open(struct membership *membership, bool (*keep_going)(void *context),
+                       void *context, struct error *err) {
     struct link *link = allocate(1, sizeof *link);
     link->membership = membership;
+    link->keep_going = keep_going;
+    link->caller = context;
     link->retry_ms = FIRST_RETRY_MS;
     error_set(&link->trouble, ERR_ENVIRONMENT, "Check that the coordinator is running.",
               "%s has not answered", membership->pins.url);
@@ -157,6 +162,7 @@ static enum link_event connect_anew(struct link *link, struct error *err) {
     http_close(&link->http);
     link->http = http_open(membership_url(link->membership), err);
     if (!link->http) return LINK_FAILED;
+    http_mind(link->http, link->keep_going, link->caller);
     if (!pins_fetch(link->http, &served, &transport, &trouble)) return retry_later(link, &trouble);
     if (!pins_check_keys(&link->membership->pins, &served, err)) return shun(link, err);
     if (!link->only_knocks && !follow_rotation(link->membership, &served, err)) return LINK_FAILED;
@@ -252,7 +258,7 @@ void link_send(struct link *link, const struct message *message) {
 bool link_knock(const struct pins *pins, struct error *err) {
     SCOPED(membership_free)
     struct membership stranger = {.curve_key = key_generate(KEY_CURVE), .pins = *pins};
-    SCOPED(link_close) struct link *link = link_open(&stranger, err);
+    SCOPED(link_close) struct link *link = link_open(&stranger, NULL, NULL, err);
     struct message message;
     enum link_event event = LINK_QUIET;
     if (!link) return false;

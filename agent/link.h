@@ -15,7 +15,10 @@ enum link_event {
     LINK_FAILED, /* for a reason that waiting will not mend */
 };
 
-struct link *link_open(struct membership *membership, struct error *err);
+/* Connecting asks over HTTP, and may take seconds; it is given up if `keep_going`, which may be
+ * NULL, returns false. */
+struct link *link_open(struct membership *membership, bool (*keep_going)(void *context),
+                       void *context, struct error *err);
 /* Gives what was sent a moment to leave. */
 void link_close(struct link **link);
 

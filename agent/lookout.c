@@ -30,7 +30,10 @@ struct sighting lookout_look(struct lookout *lookout, const struct card *card) {
     /* NVML would speak of the whole card, whose other slices are not our concern. */
     if (card->machine.device.hardware.mig || clock_monotonic_ms() < lookout->retry_at_ms)
         return sighting;
-    if ((!lookout->child.pid && !start(lookout, card)) || !ask(&lookout->child, &sighting)) {
+    if (lookout->child.pid && ask(&lookout->child, &sighting)) return sighting;
+    /* One that has answered before may only have been killed. */
+    lookout_end(lookout);
+    if (!start(lookout, card) || !ask(&lookout->child, &sighting)) {
         lookout_end(lookout);
         lookout->retry_at_ms = clock_monotonic_ms() + RETRY_MS;
     }

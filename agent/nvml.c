@@ -51,7 +51,7 @@ static bool run_lookout(const struct cli_call *call, struct error *err) {
                     "This command is krerun-agent's own; use `krerun-agent doctor`.",
                     "NVML does not show that GPU");
     while (read(CHANNEL_DESCRIPTOR, &question, 1) == 1) {
-        struct sighting sighting = {0};
+        struct sighting sighting = {.has_answered = true};
         buffer_scoped frame = {0};
         look(&nvml, &sighting);
         frame_append(&frame, &sighting, sizeof sighting);

@@ -25,6 +25,12 @@ bool outbox_add(const char *state, const struct digest *lease, const struct stat
     return statement_write_file(attestation, lease_path(state, "outbox", lease).text, err);
 }
 
+void parcel_wrap(struct parcel *parcel, const struct digest *lease, struct statement *attestation) {
+    TEXT_FORMAT(parcel->name.text, "%s" SUFFIX, digest_hex(lease).text);
+    parcel->attestation = *attestation;
+    *attestation = (struct statement){0};
+}
+
 size_t outbox_count(const char *state) {
     buffer_scoped names = {0};
     folder_list(path_join(state, "outbox").text, SUFFIX, &names);

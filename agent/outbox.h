@@ -15,6 +15,8 @@ enum lease_history { LEASE_NEW, LEASE_ANSWERED, LEASE_REFUSED };
 
 bool outbox_add(const char *state, const struct digest *lease, const struct statement *attestation,
                 struct error *err);
+/* Moves an attestation that the outbox could not take into an empty parcel. */
+void parcel_wrap(struct parcel *parcel, const struct digest *lease, struct statement *attestation);
 size_t outbox_count(const char *state);
 /* Moves what waits in another worker's outbox into this one. Anybody may deliver an attestation. */
 bool outbox_adopt(const char *state, const char *other, struct error *err);

@@ -62,11 +62,19 @@ static bool send_profile(struct http_client *http, const struct statement *state
     return http_send(http, &request, &answer, err);
 }
 
-struct digest profiling_for_job(const struct membership *membership,
+static bool check_room(const struct offer *offer, struct error *err) {
+    uint64_t needed = device_arena_bytes(&offer->device) + 2 * device_flush_bytes(&offer->device);
+    return !offer->memory_limit || needed <= offer->memory_limit ||
+           FAIL(err, ERR_ENVIRONMENT, NULL,
+                "calibrating needs %s, which is more than --max-gpu-memory allows",
+                text_bytes(needed).text);
+}
+
+struct digest profiling_for_job(const struct membership *membership, const struct offer *offer,
                                 const struct supervision *supervision, struct http_client *http,
                                 struct signed_profile *held) {
     struct error err = {.message = "the last calibration failed"};
-    if (clock_monotonic_ms() >= held->renew_at_ms) {
+    if (check_room(offer, &err) && clock_monotonic_ms() >= held->renew_at_ms) {
         supervision->progress(supervision->context, "calibrating the GPU");
         bool made =
             profiling_make(*supervision, membership->folder.text, membership->key, held, &err);
@@ -77,6 +85,7 @@ struct digest profiling_for_job(const struct membership *membership,
             clock_monotonic_ms() +
             (made && !calibration_was_busy(&held->profile.calibration) ? LIFETIME_MS : RETRY_MS);
     }
+    http_mind(http, supervision->keep_going, supervision->context);
     if (held->statement.body && send_profile(http, &held->statement, &err))
         return held->statement.id;
     print_event("this rerun names no profile: %s", err.message);

@@ -4,6 +4,7 @@
 
 #include "agent/membership.h"
 #include "agent/supervisor.h"
+#include "protocol/message.h"
 
 /* A zeroed value is none. */
 struct signed_profile {
@@ -26,7 +27,7 @@ struct digest profiling_latest(const char *state, const struct secret_key *key,
                                const struct device *device);
 /* Renews `held` if that is due, and has the coordinator log it. Returns its id, or zero after
  * saying why there is none: a rerun is worth having without one. */
-struct digest profiling_for_job(const struct membership *membership,
+struct digest profiling_for_job(const struct membership *membership, const struct offer *offer,
                                 const struct supervision *supervision, struct http_client *http,
                                 struct signed_profile *held);
 

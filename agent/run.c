@@ -143,7 +143,7 @@ const struct cli_command run_command = {
          {"exit-when-idle", "SECONDS", "exit after this long without a job on any GPU",
           "KRERUN_EXIT_WHEN_IDLE"},
          {"time-limit", "SECONDS", TIME_LIMIT_HELP, "KRERUN_TIME_LIMIT"},
-         {"max-gpu-memory", "MIB", "take only jobs whose buffers fit in this much",
+         {"max-gpu-memory", "MIB", "take only jobs that fit in this much, with the harness",
           "KRERUN_MAX_GPU_MEMORY"},
          {"max-download", "MIB", "take only jobs whose bundles are at most this large",
           "KRERUN_MAX_DOWNLOAD"},

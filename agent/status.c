@@ -35,7 +35,6 @@ static bool gather(struct overview *overview, struct error *err) {
         TEXT_COPY(notice->reason, "the agent was killed, or the machine went down");
     }
     return (!overview->has_joined || pins_read(state, &overview->pins, err)) &&
-           pauses_read(state, &overview->pauses, err) &&
            membership_list_keys(state, &overview->keys, err);
 }
 
@@ -104,11 +103,14 @@ static void print_as_text(const struct overview *overview) {
 static bool run_status(const struct cli_call *call, struct error *err) {
     SCOPED(overview_free) struct overview overview = {0};
     if (!cli_state_folder(call, &overview.state, err) || !gather(&overview, err)) return false;
+    /* The agent takes a damaged file as a pause of every GPU. */
+    bool is_whole = pauses_read(overview.state.text, &overview.pauses, err);
+    if (!is_whole) overview.pauses = (struct pauses){.all = true};
     if (cli_flag(call, "json"))
         print_as_json(&overview);
     else
         print_as_text(&overview);
-    return true;
+    return is_whole;
 }
 
 const struct cli_command status_command = {

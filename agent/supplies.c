@@ -21,14 +21,15 @@ static bool may_go_on(void *context) {
 static bool get_through_cache(struct download *download, const char *path, size_t limit,
                               struct buffer *answer, struct error *err) {
     const struct supply_line *line = download->line;
-    struct http_request request = {
-        .path = path, .limit = limit, .keep_going = may_go_on, .context = download};
+    struct http_request request = {.path = path, .limit = limit};
     struct digest blob;
     bool is_blob = digest_parse(strrchr(path, '/') + 1, &blob);
     if (is_blob && cache_get(line->cache, &blob, limit, answer)) return true;
-    if (!http_send(line->http, &request, answer, err)) return false;
-    if (is_blob) cache_put(line->cache, &blob, answer);
-    return true;
+    http_mind(line->http, may_go_on, download);
+    bool has_come = http_send(line->http, &request, answer, err);
+    http_mind(line->http, NULL, NULL);
+    if (has_come && is_blob) cache_put(line->cache, &blob, answer);
+    return has_come;
 }
 
 static bool get_within_limit(void *context, const char *path, size_t limit, struct buffer *answer,

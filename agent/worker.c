@@ -39,8 +39,11 @@ struct worker {
     bool has_job;
     char progress[128];
     char interruption[128]; /* why the job is being given up, or empty */
+    bool leaves_gap;        /* the job has not touched the GPU yet: see courtesy_wants_gap */
     uint64_t failures;
-    struct failure last_failure;
+    char last_failure[MEMBER_SIZE(struct error, message)];
+    char setback[MEMBER_SIZE(struct error,
+                             message)]; /* why the last job came to nothing, or empty */
 
     struct gpu_notice notice;
     uint64_t tell_at_ms; /* when the notice is due as a line, or 0 */
@@ -65,6 +68,10 @@ static enum gpu_state describe(const struct worker *worker, struct buffer *reaso
     if (courier_has_parcel(&worker->courier)) {
         buffer_append_text(reason, "a signed result waits for its receipt");
         return GPU_DELIVERING;
+    }
+    if (worker->seeks_lease && worker->setback[0]) {
+        buffer_format(reason, "it handed its last lease back: %s", worker->setback);
+        return GPU_IDLE;
     }
     buffer_append_text(reason, worker->seeks_lease ? "the coordinator has no job for it; it takes "
                                                    : "the last of its --jobs are taken");
@@ -96,8 +103,8 @@ static void keep_notice(struct worker *worker) {
         print_event("%s: %s", gpu_state_names[state], notice->reason);
         worker->tell_at_ms = 0;
     }
-    if (worker->availability.is_blind && !worker->has_warned_of_blindness && !stop_requested()) {
-        print_event(BLIND_WARNING);
+    if (worker->availability.blindness && !worker->has_warned_of_blindness) {
+        print_event("%s", worker->availability.blindness);
         worker->has_warned_of_blindness = true;
     }
 }
@@ -119,6 +126,14 @@ static void speak_if_due(struct worker *worker) {
 
 static void hand_back(struct worker *worker, const struct digest *lease) {
     link_send(worker->link, &(struct message){.type = MESSAGE_RELEASE, .subject = *lease});
+}
+
+static void give_up(struct worker *worker, const struct job *job, const char *why) {
+    print_event("run %s: %s: %s", digest_short(&job->run).text,
+                link_is_up(worker->link) ? "handing the lease back"
+                                         : "leaving the lease to lapse, as the coordinator is away",
+                why);
+    hand_back(worker, &job->id);
 }
 
 static const char *why_declined(struct worker *worker, const struct lease *lease) {
@@ -145,13 +160,12 @@ static void consider_lease(struct worker *worker, json_t *envelope) {
     if (history != LEASE_NEW || worker->has_job || courier_has_parcel(&worker->courier)) return;
     const char *objection = why_declined(worker, &job.lease);
     if (objection) {
-        print_event("run %s: handing the lease back: %s", digest_short(&job.run).text, objection);
-        hand_back(worker, &job.id);
+        give_up(worker, &job, objection);
         return;
     }
     worker->job = job;
     worker->has_job = true;
-    worker->interruption[0] = 0;
+    worker->interruption[0] = worker->setback[0] = 0;
     TEXT_COPY(worker->progress, "starting");
 }
 
@@ -194,19 +208,31 @@ static bool listen_for(struct worker *worker, long timeout_ms, struct error *err
     return !about_parcel || hear_of_parcel(worker, &message, err);
 }
 
+static bool is_stopping(const struct worker *worker) {
+    return stop_requested() || crew_shift_end(worker->posting.crew) == SHIFT_TIME_UP;
+}
+
+/* The link calls this too, so that a silent coordinator cannot keep a GPU from its owner. */
+static bool is_undisturbed(void *context) {
+    struct worker *worker = context;
+    if (!worker->has_job) return !is_stopping(worker);
+    if (worker->interruption[0]) return false;
+    availability_look_if_due(&worker->availability, !worker->leaves_gap);
+    if (is_stopping(worker))
+        TEXT_COPY(worker->interruption, "the agent is stopping");
+    else if (!worker->availability.is_free)
+        TEXT_FORMAT(worker->interruption, "the GPU is %s",
+                    gpu_state_names[worker->availability.held_as]);
+    return !worker->interruption[0];
+}
+
 /* A link that fails does not end the job: its result can still be delivered later. */
 static bool keep_working(void *context) {
     struct worker *worker = context;
     struct error trouble;
     if (worker->interruption[0]) return false;
     if (!worker->failure.code && !listen_for(worker, 0, &trouble)) worker->failure = trouble;
-    availability_look_if_due(&worker->availability, true);
-    if (stop_requested() || crew_shift_end(worker->posting.crew) == SHIFT_TIME_UP)
-        TEXT_COPY(worker->interruption, "the agent is stopping");
-    else if (!worker->availability.is_free)
-        TEXT_FORMAT(worker->interruption, "the GPU is %s",
-                    gpu_state_names[worker->availability.held_as]);
-    return !worker->interruption[0];
+    return is_undisturbed(worker);
 }
 
 static void report_progress(void *context, const char *text) {
@@ -217,32 +243,58 @@ static void report_progress(void *context, const char *text) {
     keep_notice(worker);
 }
 
+static enum job_outcome attempt_job(struct worker *worker, struct job_result *result,
+                                    struct error *err) {
+    struct courtesy *courtesy = &worker->availability.courtesy;
+    worker->leaves_gap = true;
+    while (courtesy_wants_gap(courtesy, clock_monotonic_ms()) && keep_working(worker))
+        clock_sleep_ms(WAIT_MS);
+    worker->leaves_gap = false;
+    if (worker->interruption[0]) return JOB_POSTPONED;
+    enum job_outcome outcome = job_run(&worker->site, &worker->job, result, err);
+    courtesy_note_job_end(courtesy, result->met_other_work, clock_monotonic_ms());
+    return outcome;
+}
+
+static void keep_score(struct worker *worker, enum job_outcome outcome,
+                       const struct failure *failure, const struct error *err) {
+    uint64_t failures = outcome == JOB_ATTESTED ? failures_after(worker->failures, failure->reason)
+                                                : worker->failures + (outcome == JOB_SPOILT);
+    if (failures > worker->failures)
+        TEXT_COPY(worker->last_failure, outcome == JOB_ATTESTED ? failure->message : err->message);
+    worker->failures = failures;
+    if (outcome != JOB_ATTESTED && !worker->interruption[0])
+        TEXT_COPY(worker->setback, err->message);
+}
+
+/* A result that the disk will not take is delivered from memory, before the worker stops. */
+static bool post_result(struct worker *worker, struct statement *attestation, struct error *err) {
+    struct error ignored;
+    if (outbox_add(worker->membership.folder.text, &worker->job.id, attestation, err)) return true;
+    print_event("%s; delivering the result before stopping", err->message);
+    parcel_wrap(&worker->courier.parcel, &worker->job.id, attestation);
+    worker->seeks_lease = false;
+    while (courier_has_parcel(&worker->courier) && !is_stopping(worker) &&
+           listen_for(worker, WAIT_MS, &ignored))
+        keep_notice(worker);
+    return false;
+}
+
 static bool do_job(struct worker *worker, struct error *err) {
     const struct job *job = &worker->job;
     SCOPED(job_result_free) struct job_result result = {0};
     print_event("run %s: leased, with bundle %s", digest_short(&job->run).text,
                 digest_short(&job->lease.bundle).text);
-    enum job_outcome outcome = job_run(&worker->site, job, &result, err);
-    if (outcome == JOB_ATTESTED &&
-        !outbox_add(worker->membership.folder.text, &job->id, &result.attestation, err))
-        outcome = JOB_FAILED;
-    if (outcome == JOB_ATTESTED) {
-        uint64_t failures = failures_after(worker->failures, result.failure.reason);
-        if (failures > worker->failures) worker->last_failure = result.failure;
-        worker->failures = failures;
-    } else {
-        hand_back(worker, &job->id);
-    }
-    if (outcome == JOB_POSTPONED)
-        print_event("run %s: handing the lease back: %s", digest_short(&job->run).text,
-                    worker->interruption[0] ? worker->interruption : err->message);
+    enum job_outcome outcome = attempt_job(worker, &result, err);
+    keep_score(worker, outcome, &result.failure, err);
+    if (outcome != JOB_ATTESTED)
+        give_up(worker, job, worker->interruption[0] ? worker->interruption : err->message);
     worker->has_job = false;
     crew_end_job(worker->posting.crew, outcome == JOB_ATTESTED);
-    courtesy_note_job_end(&worker->availability.courtesy, result.met_other_work,
-                          clock_monotonic_ms());
-    if (result.met_other_work) availability_look(&worker->availability, false);
-    /* After a broken download, a pause keeps the same lease from coming straight back. */
+    /* After a setback, a pause keeps the same lease from coming straight back. */
     worker->speak_at_ms = outcome == JOB_ATTESTED ? 0 : clock_monotonic_ms() + HEARTBEAT_MS;
+    if (outcome == JOB_ATTESTED && !post_result(worker, &result.attestation, err)) return false;
+    if (result.met_other_work) availability_look(&worker->availability, false);
     if (worker->failure.code) *err = worker->failure;
     return outcome != JOB_FAILED && !worker->failure.code && courier_load(&worker->courier, err);
 }
@@ -255,7 +307,8 @@ static bool mind_link(struct worker *worker, struct error *err) {
     worker->seeks_lease = seeks_lease;
     if (seeks_lease || courier_has_parcel(&worker->courier)) {
         worker->hang_up_at_ms = clock_monotonic_ms() + WITHDRAWAL_MS;
-        if (!worker->link) worker->link = link_open(&worker->membership, err);
+        if (!worker->link)
+            worker->link = link_open(&worker->membership, is_undisturbed, worker, err);
         return worker->link != NULL;
     }
     if (clock_monotonic_ms() >= worker->hang_up_at_ms) link_close(&worker->link);
@@ -274,7 +327,7 @@ static bool check_failures(const struct worker *worker, struct error *err) {
                 "Try the GPU with `krerun-agent doctor` and `krerun-agent check`, then start the "
                 "agent again.",
                 "%" PRIu64 " job%s in a row failed on this GPU; the last: %s", most,
-                text_plural(most), worker->last_failure.message);
+                text_plural(most), worker->last_failure);
 }
 
 static bool leave(struct worker *worker, const char *why) {

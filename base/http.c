@@ -22,9 +22,12 @@
 struct http_client {
     CURL *curl;
     char url[1024], host[256];
+    bool (*keep_going)(void *context);
+    void *context;
 };
 
 struct transfer {
+    const struct http_client *client;
     const struct http_request *request;
     struct buffer *answer;
     bool too_large;
@@ -72,6 +75,15 @@ void http_close(struct http_client **client) {
     *client = NULL;
 }
 
+void http_mind(struct http_client *client, bool (*keep_going)(void *context), void *context) {
+    client->keep_going = keep_going;
+    client->context = context;
+}
+
+static bool is_called_off(const struct http_client *client) {
+    return stop_requested() || (client->keep_going && !client->keep_going(client->context));
+}
+
 const char *http_url(const struct http_client *client) {
     return client->url;
 }
@@ -93,8 +105,7 @@ static size_t take_piece(char *piece, size_t unit, size_t count, void *context) 
 static int ask_to_go_on(void *context, curl_off_t to_receive, curl_off_t received,
                         curl_off_t to_send, curl_off_t sent) {
     (void)to_receive, (void)received, (void)to_send, (void)sent;
-    const struct http_request *request = ((struct transfer *)context)->request;
-    return stop_requested() || (request->keep_going && !request->keep_going(request->context));
+    return is_called_off(((struct transfer *)context)->client);
 }
 
 /* A packaged libcurl knows only the place where its own distribution keeps certificates. The
@@ -202,7 +213,7 @@ static bool send_once(struct http_client *client, const struct http_request *req
     buffer_scoped url = {0};
     buffer_format(&url, "%s%s", client->url, request->path);
     buffer_truncate(answer, 0);
-    struct transfer transfer = {.request = request, .answer = answer};
+    struct transfer transfer = {.client = client, .request = request, .answer = answer};
     CURLcode result = perform(client->curl, buffer_text(&url), &transfer);
     long status = 0;
     curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
@@ -235,8 +246,7 @@ static bool pause_as_asked(struct http_client *client, const struct http_request
         return false;
     uint64_t end_ms = clock_monotonic_ms() + 1000 * outcome.retry_after_seconds;
     for (; clock_monotonic_ms() < end_ms; clock_sleep_ms(100))
-        if (stop_requested() || (request->keep_going && !request->keep_going(request->context)))
-            return false;
+        if (is_called_off(client)) return false;
     return true;
 }
 

@@ -16,14 +16,14 @@ struct http_request {
     bool follows_redirects;
     size_t limit; /* the largest answer that is accepted */
     long seconds; /* for the whole request; 0 for as long as it keeps moving */
-    /* Called often during a transfer, which ends if it returns false. May be NULL. */
-    bool (*keep_going)(void *context);
-    void *context;
 };
 
 bool http_is_url(const char *text);
 struct http_client *http_open(const char *url, struct error *err);
 void http_close(struct http_client **client);
+/* From now on `keep_going` is called often during a request, which ends if it returns false. NULL
+ * undoes that. */
+void http_mind(struct http_client *client, bool (*keep_going)(void *context), void *context);
 /* The client's URL with no final slash, and the host in it. */
 const char *http_url(const struct http_client *client);
 const char *http_host(const struct http_client *client);

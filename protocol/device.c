@@ -76,6 +76,12 @@ uint64_t device_flush_bytes(const struct device *device) {
     return max_u64(2 * device->l2_bytes, device->hardware.memory_bytes >> 30 << 20);
 }
 
+uint64_t device_arena_bytes(const struct device *device) {
+    uint64_t bytes = MIB(1024);
+    while (bytes > MIB(2) && bytes > device->hardware.memory_bytes / 16) bytes /= 2;
+    return bytes;
+}
+
 static uint64_t placement_budget(const struct device *device) {
     return device->hardware.memory_bytes / 128;
 }

@@ -36,6 +36,9 @@ bool hardware_fits_name(const struct hardware *card, const struct hardware *name
 bool hardware_fits_claim(const struct hardware *card, const struct hardware *claimed, bool is_name);
 /* How much the harness writes to empty L2. */
 uint64_t device_flush_bytes(const struct device *device);
+/* How much a calibration reads and writes, beside that. It does not depend on what is free, so that
+ * cards of one class measure alike. */
+uint64_t device_arena_bytes(const struct device *device);
 /* How many copies of a case's buffers the harness allocates. It does not depend on what is free, so
  * that cards of one class measure alike. */
 size_t device_placements(const struct device *device, uint64_t buffer_bytes, size_t buffer_count);

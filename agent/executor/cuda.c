@@ -61,10 +61,17 @@ static bool start_failed(struct cuda *cuda, int result, struct error *err) {
             cuda, DRIVER_FINDS_NO_GPU, err,
             "Check `nvidia-smi` and CUDA_VISIBLE_DEVICES; start a container with GPU access.",
             "the NVIDIA driver finds no GPU");
+    case CUDA_SYSTEM_NOT_READY:
+        return TROUBLE(
+            cuda, DRIVER_FAILS, err,
+            "On a machine with NVSwitch, start nvidia-fabricmanager, in the driver's version.",
+            "the NVIDIA driver says that the system is not ready");
     case CUDA_DRIVER_MISMATCH:
-        return TROUBLE(cuda, DRIVER_MISMATCHED, err,
-                       "Reboot, which loads the module that matches an updated driver.",
-                       "libcuda.so.1 and the NVIDIA kernel module are of different versions");
+    case CUDA_NOT_FORWARD_COMPATIBLE:
+        return TROUBLE(
+            cuda, DRIVER_MISMATCHED, err,
+            "Take any cuda/compat folder off the library path. After a driver's update, reboot.",
+            "libcuda.so.1 and the NVIDIA kernel module are of different versions");
     default:
         return TROUBLE(cuda, DRIVER_FAILS, err, "Check that `nvidia-smi` works for this user.",
                        "the NVIDIA driver does not start: %s (%d)", cuda_result_name(cuda, result),

@@ -27,7 +27,9 @@ enum cuda_result {
     CUDA_ASSERT = 710,
     CUDA_HARDWARE_STACK_ERROR = 714, /* 714 to 719 are all exceptions that a kernel raised */
     CUDA_LAUNCH_FAILED = 719,
+    CUDA_SYSTEM_NOT_READY = 802,
     CUDA_DRIVER_MISMATCH = 803,
+    CUDA_NOT_FORWARD_COMPATIBLE = 804,
 };
 
 enum cuda_constant {

@@ -7,7 +7,6 @@
 #include "kernels/builtin.h"
 #include "kernels/device/probes.h"
 
-#define MOST_ARENA_BYTES MIB(1024)
 #define LEAST_COLD_BYTES KIB(16)
 #define QUAD_BYTES 16
 #define WARP_THREADS 32
@@ -266,12 +265,10 @@ static bool measure_newer_units(struct profiler *profiler) {
             measure_bulk(profiler, profiler->arena_bytes, &profile->bulk_dram_gb_per_s));
 }
 
-/* The arena's size does not depend on what is free, so that cards of one class measure alike. */
 static bool begin_round(struct profiler *profiler) {
     struct gpu *gpu = profiler->gpu;
     uint64_t ns;
-    profiler->arena_bytes = power_of_two_within(
-        min_u64(MOST_ARENA_BYTES, max_u64(gpu->device.hardware.memory_bytes / 16, MIB(2))));
+    profiler->arena_bytes = device_arena_bytes(&gpu->device);
     return gpu_start_with(gpu, probes_ptx) && timer_open(&profiler->timer, gpu) &&
            CUDA(gpu, cuMemAlloc_v2, &profiler->arena,
                 profiler->arena_bytes + sizeof(struct stopwatch)) &&

@@ -7,11 +7,13 @@
 #include "tests/support.h"
 
 /* A letter is a look, a second after the last: '.' quiet, 'p' a program, 'l' load, 'g' a little
- * load, 'd' a display. During a job: 'j' its own work, 'J' that and a program. 'e' ends a job that
- * still shows, and 'E' one that met other work which NVML cannot see. */
+ * load, 'd' a display, '?' no answer from NVML. During a job: 'j' its own work, 'J' that and a
+ * program. 'e' ends a job that still shows, and 'E' one that met other work which NVML cannot see.
+ */
 static enum deference play(struct courtesy *courtesy, char look, uint64_t now_ms) {
     bool has_job = look == 'j' || look == 'J';
-    struct sighting sighting = {true, look == 'd', strchr("pjeJ", look) ? 1U + (look == 'J') : 0,
+    struct sighting sighting = {look != '?', look != '?', look == 'd',
+                                strchr("pjeJ", look) ? 1U + (look == 'J') : 0,
                                 strchr("ljJe", look) ? 100 : 0};
     if (look == 'g') sighting.busy_percent = 14;
     if (look == 'e' || look == 'E') courtesy_note_job_end(courtesy, look == 'E', now_ms);
@@ -21,7 +23,8 @@ static enum deference play(struct courtesy *courtesy, char look, uint64_t now_ms
 static void a_gpu_is_left_to_its_owner(void **state) {
     static const struct {
         const char *rule, *looks;
-        const char *want; /* for each look: '.' lent, or the Display, a Program, Load, or Waiting */
+        const char *
+            want; /* for each look: '.' lent, or the Display, a Program, Load, Waiting, or Unseen */
         bool uses_display_gpu, never_yields;
     } cases[] = {
         {"an idle GPU is lent, as is an idle desktop's", ".g", ".."},
@@ -36,14 +39,57 @@ static void a_gpu_is_left_to_its_owner(void **state) {
         {"a display is left alone", "d.", "D."},
         {"even by an agent that never yields", "dplE", "D...", .never_yields = true},
         {"unless it is asked for", "dp", ".P", .uses_display_gpu = true},
+        {"without NVML it is lent", "??", ".."},
+        {"but not when NVML stops answering", ".?.", ".U."},
+        {"nor is a display forgotten then", "d?.?", "DD..", .never_yields = true},
     };
     (void)state;
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct courtesy courtesy = {cases[i].uses_display_gpu, cases[i].never_yields, 3000};
         char got[16] = "";
         for (size_t at = 0; cases[i].looks[at]; at++)
-            got[at] = ".DPLW"[play(&courtesy, cases[i].looks[at], 1000 * (at + 1))];
+            got[at] = ".DPLWU"[play(&courtesy, cases[i].looks[at], 1000 * (at + 1))];
         if (!text_equal(got, cases[i].want)) fail_msg("%s: got %s", cases[i].rule, got);
+    }
+}
+
+static void a_full_queue_leaves_gaps_that_show_the_owners_load(void **state) {
+    (void)state;
+    for (int never_yields = 0; never_yields <= 1; never_yields++) {
+        struct courtesy courtesy = {.never_yields = never_yields};
+        assert_false(courtesy_wants_gap(&courtesy, 100000));
+        play(&courtesy, '.', 100000);
+        for (uint64_t now_ms = 101000; now_ms < 130000; now_ms += 1000) {
+            assert_int_equal(play(&courtesy, 'e', now_ms), DEFER_NOT);
+            assert_false(courtesy_wants_gap(&courtesy, now_ms));
+        }
+        assert_int_equal(play(&courtesy, 'l', 130000), DEFER_NOT);
+        assert_int_equal(courtesy_wants_gap(&courtesy, 130000), !never_yields);
+        assert_int_equal(play(&courtesy, 'l', 131000), never_yields ? DEFER_NOT : DEFER_TO_LOAD);
+        assert_false(courtesy_wants_gap(&courtesy, 131000));
+    }
+}
+
+static void what_cannot_be_seen_is_warned_of(void **state) {
+    static const struct {
+        struct courtesy courtesy;
+        struct sighting sighting;
+        const char *want;
+    } cases[] = {
+        {{0}, {true, true}, NULL},
+        {{0}, {true}, "only to their load"},
+        {{0}, {0}, "drives a display"},
+        {{.never_yields = true}, {0}, "drives a display"},
+        {{.never_yields = true}, {true}, NULL},
+        {{.uses_display_gpu = true}, {0}, "once a rerun has met"},
+    };
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct courtesy courtesy = cases[i].courtesy;
+        courtesy_judge(&courtesy, cases[i].sighting, false, 1000);
+        const char *got = courtesy_blindness(&courtesy, cases[i].sighting);
+        if (cases[i].want ? !got || !strstr(got, cases[i].want) : got != NULL)
+            fail_msg("case %zu", i);
     }
 }
 
@@ -109,6 +155,8 @@ static void one_gpu_is_set_apart_from_the_rest(void **state) {
     require_refusal("a full list", pauses_set(&full, uuids[0], true, &err), &err, "more than 64");
 }
 
-TEST_MAIN(TEST(a_gpu_is_left_to_its_owner), TEST(a_shift_ends_at_its_limits),
+TEST_MAIN(TEST(a_gpu_is_left_to_its_owner),
+          TEST(a_full_queue_leaves_gaps_that_show_the_owners_load),
+          TEST(what_cannot_be_seen_is_warned_of), TEST(a_shift_ends_at_its_limits),
           TEST(only_the_machines_failures_count_against_it),
           TEST(one_gpu_is_set_apart_from_the_rest))

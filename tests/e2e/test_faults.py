@@ -2,9 +2,11 @@
 
 import resource
 import signal
+import socket
+import time
 from pathlib import Path
 
-from harness import NetworkCase, children
+from harness import PATIENCE, NetworkCase, children
 
 
 def is_running(pid):
@@ -109,10 +111,13 @@ class Faults(NetworkCase):
         self.finish(self.agent("ours", "--jobs", 2, slow=50))
         self.assertTrue(self.status(self.run_id)["disputed"])
 
-    def test_sigterm_hands_the_lease_back(self):
+    def test_a_hangup_or_a_burst_of_sigterms_hands_the_lease_back(self):
         agent = self.stuck_agent()
         executor = children(agent)[0]
-        self.stop(agent)
+        for ending in [signal.SIGHUP, signal.SIGTERM, signal.SIGTERM]:
+            agent.send_signal(ending)
+            time.sleep(0.01)
+        self.finish(agent)
         self.until(lambda: self.states() == ["returned"])
         self.assertFalse(is_running(executor))
         self.assertEqual(self.status(self.run_id)["unansweredTrustedLeases"], 1)
@@ -131,6 +136,24 @@ class Faults(NetworkCase):
         self.finish(self.stuck_agent("--time-limit", 2, "--jobs", 1))
         status = self.status(self.run_id)
         self.assertEqual((status["reruns"][0]["failure"]["reason"], status["disputed"]), ("time_limit", False))
+
+    def test_a_silent_coordinator_does_not_delay_a_pause(self):
+        agent = self.stuck_agent()
+        self.kill(self.server)
+        with socket.create_server(("127.0.0.1", self.http_port)) as silent:
+            silent.settimeout(PATIENCE)
+            with silent.accept()[0]:
+                self.call("krerun-agent", "pause", "--state", "ours")
+                self.until(lambda: "to lapse, as the coordinator is away: the GPU is paused" in self.read("ours.log"))
+        self.assertEqual(children(agent), [])
+        self.assertNotIn("timed out", self.read("ours.log").lower())
+
+    def test_a_result_that_the_agents_disk_refuses_is_still_delivered(self):
+        self.write("ours/outbox", "")
+        self.call("krerun", "request", self.run_id)
+        self.finish(self.agent("ours"), 3)
+        self.assertRegex(self.read("ours.log"), "(?s)delivering the result before stopping.*is entry.*krerun-agent: .*outbox")
+        self.assertEqual(self.status(self.run_id)["level"], "verified")
 
     def test_a_damaged_blob_is_never_run_and_publishing_again_mends_it(self):
         self.sql("UPDATE blob_pieces SET piece = " + ("CAST(replace(piece, 'add.rn', 'sub.rn') AS BLOB)" if self.database == "sqlite" else

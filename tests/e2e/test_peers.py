@@ -154,7 +154,7 @@ class AgainstTheAgent(PeerCase):
                 pass
             return agent, routing_id, said
 
-        for option, value in [("--accept", "vouched"), ("--max-download", 1), ("--max-gpu-memory", 1)]:
+        for option, value in [("--accept", "vouched"), ("--max-download", 1), ("--max-gpu-memory", 7)]:
             agent, _, said = lease_to(option, value)
             self.stop(agent)
             self.assertEqual(said["type"], "release")

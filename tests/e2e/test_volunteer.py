@@ -6,11 +6,12 @@ import pty
 import re
 import select
 import shutil
+import signal
 from contextlib import suppress
 from pathlib import Path
 
 from formats import Key, opened
-from harness import PATIENCE, Case, NetworkCase, children, stand_in
+from harness import BUILD, PATIENCE, Case, NetworkCase, children, stand_in
 
 HANG = "cuDevicePrimaryCtxRetain"
 
@@ -150,6 +151,36 @@ class SeveralGpus(VolunteerCase):
         self.assertIn("krerun-agent: GPU 1: 2 jobs in a row failed", self.read("ours.log"))
 
 
+class Setbacks(VolunteerCase):
+    def test_a_gpu_that_hangs_on_everything_blames_only_one_bundle(self):
+        runs = self.request_runs(2)
+        self.finish(self.agent("ours", "--time-limit", 1, "--max-failures", 1, hang=HANG), 3)
+        self.assertRegex(self.gpus("reason")[0], "1 job in a row failed .* even a shipped kernel fails: .*within 5 s")
+        self.until(lambda: sorted(map(self.leases, runs)) == [["answered"], ["returned"]])
+
+    def test_bundles_that_overrun_do_not_stop_a_sound_gpu(self):
+        self.request_runs(2)
+        self.finish(self.agent("ours", "--time-limit", 2, "--max-failures", 1, "--jobs", 2, "--max-gpu-memory", 32, hang="vectoradd"))
+        measurements = [result["measurement"] for result in self.results()]
+        self.assertEqual([(found["failure"]["reason"], "profile" in found) for found in measurements], [("time_limit", False)] * 2)
+        self.assertIn("calibrating needs 32.25 MiB, which is more than --max-gpu-memory allows", self.read("ours.log"))
+
+    def test_a_driver_that_is_away_for_a_moment_costs_one_lease(self):
+        run = self.publish()
+        shutil.copytree(BUILD / "stand-in", self.folder / "driver", ignore=shutil.ignore_patterns("CMakeFiles"))
+        self.env["LD_LIBRARY_PATH"] = str(self.folder / "driver")
+        agent = self.agent("ours", "--jobs", 1)
+        self.await_gpus("idle")
+        (self.folder / "driver").rename(self.folder / "away")
+        self.write("driver/libcuda.so.1", "")
+        self.call("krerun", "request", run)
+        self.until(lambda: re.search("handed its last lease back: no NVIDIA driver", self.gpus("reason")[0]))
+        shutil.rmtree(self.folder / "driver")
+        (self.folder / "away").rename(self.folder / "driver")
+        self.finish(agent)
+        self.assertEqual([self.leases(run)[0], self.leases(run)[-1]], ["returned", "answered"])
+
+
 class Owner(VolunteerCase):
     def use(self, programs=0, load=0, display=0):
         (self.folder / self.write("next", f"{programs} {load} {display}")).rename(self.folder / "owner-0")
@@ -158,12 +189,18 @@ class Owner(VolunteerCase):
         run, = self.request_runs(1)
         self.use(display=1)
         agent = self.agent("ours", "--resume-after", 1, hang=HANG)
+        self.await_gpus("yielding")
+        first, = children(agent, "lookout")
+        os.kill(first, signal.SIGKILL)
+        self.until(lambda: set(children(agent, "lookout")) - {first})
         for use, reason in [({"display": 1}, "drives a display"), ({"load": 90}, "busy with other work"),
                             ({"programs": 1, "load": 90}, "another program"), ({}, "a moment ago")]:
             self.assertEqual(self.leases(run), [])
             self.use(**use)
             self.until(lambda: re.search(f"yielding: .*{reason}", self.read("ours.log")))
         self.until(lambda: self.gpus() == ["working"] and children(agent))
+        self.use(programs=1, load=100)
+        self.assertEqual(self.json("krerun-agent", "doctor")["checks"][1]["result"], "ok", "the one program is the agent's job")
         self.use(programs=2)
         self.until(lambda: self.leases(run) == ["returned"])
         self.assertEqual((children(agent), self.results()), ([], []))
@@ -176,7 +213,7 @@ class Owner(VolunteerCase):
         self.until(lambda: self.leases(run) == ["returned"] * 2 and not self.online(run))
         self.write("ours/paused.json", "{")
         self.until(lambda: "paused.json: not valid JSON" in self.gpus("reason")[0])
-        self.assertEqual(self.gpus(), ["paused"])
+        self.assertRegex(self.refused(2, "paused.json: not valid JSON", "krerun-agent", "status").stdout, "GPU 0 .* paused")
 
     def test_without_nvml_it_says_so_and_yields_after_a_busy_rerun(self):
         self.request_runs(2)
@@ -213,8 +250,11 @@ class Doctor(VolunteerCase):
     def test_it_names_what_is_wrong_with_the_machine(self):
         del self.env["KRERUN_SERVER"]
         for settings, finding in [({"version": 11080}, "too old: it has CUDA 11.8.*525|Windows"), ({"fail": "cuInit:34"}, "stub.*Take"),
-                                  ({"fail": "cuInit:803"}, "different versions")]:
+                                  ({"fail": "cuInit:803"}, "different versions"), ({"fail": "cuInit:804"}, "cuda/compat")]:
             self.assertRegex(self.findings(**settings)["driver"], f"failed: .*{finding}")
+        self.refused(2, "URL is missing", "krerun-agent", "join", remedy="KRERUN_SERVER")
+        self.refused(2, "allows no job on GPU 0, where the harness alone needs 7 MiB", "krerun-agent", "run", self.url,
+                     "--max-gpu-memory", 6)
         self.write("owner-1", "0 0 1")
         found = self.findings("--state", self.write("file", ""), gpus=3, only=2, fail="cuDeviceGet:999")
         for name, finding in [("gpu-0", "ok"), ("gpu-1", "warning: .*--use-display-gpu"), ("gpu-2", "failed: .*does not start"),

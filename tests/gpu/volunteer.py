@@ -9,6 +9,7 @@ Run it in a container too, where NVML knows processes by other ids.
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,7 @@ assert cuda.cuInit(0) == 0 and cuda.cuDevicePrimaryCtxRetain(ctypes.byref(contex
 print(flush=True)
 time.sleep(120)
 """
+JOBS = 20
 AGENT = [ROOT / "bin/krerun-agent", "run", "--yes", "--accept=any", "--without-landlock", "--exit-after=300", "--resume-after=2"]
 FIRST_GPU = [*AGENT, "--device=0", "--use-display-gpu"]
 
@@ -81,20 +83,21 @@ def every_gpu():
 
 
 def watching_disturbs_nothing():
+    """The jobs last long enough for the agent to leave a gap between two, and look at the load."""
     run("krerun", "pack", ROOT / "kernels/vectoradd")
     run("krerun-agent", "check", "vectoradd.bundle")
     claim = run("krerun", "publish", "vectoradd.bundle", "--dry-run")
     names = []
-    for second in range(5):
-        claim["run"]["spec"]["observedAt"] = f"2020-01-01T00:00:0{second}Z"
+    for second in range(JOBS):
+        claim["run"]["spec"]["observedAt"] = f"2020-01-01T00:00:{second:02}Z"
         Path("claim.json").write_text(json.dumps(claim))
         names.append(run("krerun", "publish", "vectoradd.bundle", "--claim=claim.json")["run"])
         run("krerun", "request", names[-1])
     time.sleep(2)  # for the check's load to leave NVML's average
-    log = subprocess.run([*FIRST_GPU, "--jobs=5"], capture_output=True, text=True).stderr
-    hold("no yielding to itself", "yielding" not in log and log.count("is entry") == 5, f"{log.count('is entry')} of 5 jobs")
+    log = subprocess.run([*FIRST_GPU, f"--jobs={JOBS}"], capture_output=True, text=True).stderr
+    hold("no yielding to itself", "yielding" not in log and log.count("is entry") == JOBS, f"{log.count('is entry')} of {JOBS} jobs")
     levels = [run("krerun", "status", name)["level"] for name in names]
-    hold("times hold while it watches", levels == ["verified"] * 5, levels)
+    hold("times hold while it watches", levels == ["verified"] * JOBS, set(levels))
 
 
 def owner_comes_first():
@@ -126,6 +129,18 @@ def owner_comes_first():
     hold("both leases are handed back", leases == ["returned"] * 2, leases)
 
 
+def overruns_leave_it_sound():
+    """The spinning kernel is killed, so the next job begins with the trial of a shipped kernel."""
+    for source in ["spin.bundle", "vectoradd.bundle"]:
+        claim = json.loads(Path("claim.json").read_text())
+        claim["run"]["spec"]["observedAt"] = "2021-01-01T00:00:00Z"
+        Path("claim.json").write_text(json.dumps(claim))
+        run("krerun", "request", run("krerun", "publish", source, "--claim=claim.json")["run"])
+    agent = subprocess.run([*FIRST_GPU, "--time-limit=3", "--max-failures=1", "--exit-when-idle=3"], capture_output=True, text=True)
+    verdicts = re.findall("passed|did not end", agent.stderr)
+    hold("sound after an overrun", agent.returncode == 0 and verdicts[:1] == ["did not end"] and "passed" in verdicts, verdicts)
+
+
 def main():
     if len(sys.argv) > 1:
         sys.exit(__doc__)
@@ -143,6 +158,7 @@ def main():
             run("krerun-coordinator", "approve", "net", "--owner=operator", "--controlled", *keys)
             watching_disturbs_nothing()
             owner_comes_first()
+            overruns_leave_it_sound()
     sys.exit(f"missed: {', '.join(misses)}" if misses else 0)
 
 

@@ -407,6 +407,7 @@ int cuLaunchKernelEx(const struct cuda_launch *launch, struct cuda_function *fun
     bool is_bundle = !is_check && strncmp(twin->entry, "harness_", 8) != 0 &&
                      strncmp(twin->entry, "defined_", 8) != 0 && !strstr(twin->entry, "_control");
     bundle_has_run = bundle_has_run || is_bundle;
+    if (is_bundle) mischief_in(twin->entry);
     if (!pending_error && !(is_check && setting_number("BLIND", 0)))
         pending_error = twin_run(twin, threads, arguments);
     take_time(48 * threads, is_bundle ? setting_number("SLOW", 0) : 0);
