@@ -3,8 +3,9 @@ add_library(krerun_coordinator STATIC
   accept.c agents.c api.c assessment.c blobs.c cards.c conduct.c endorse.c export_log.c findings.c holds.c home.c
   import.c imports.c init.c intake.c journal.c levels.c log_files.c metrics.c operator.c
   operator_keys.c policy_tables.c queue.c quotas.c routes.c send_results.c tree.c watermark.c withdraw.c
-  board/badge.c board/board.c board/entry_page.c board/frame.c board/html.c board/network_pages.c
-  board/plots.c board/run_page.c board/runs_page.c
+  workload.c
+  board/badge.c board/board.c board/citation.c board/entry_page.c board/frame.c board/html.c
+  board/network_pages.c board/plots.c board/prose.c board/run_cases.c board/run_page.c board/runs_page.c
   front/listener.c front/origin.c front/throttle.c front/visitors.c front/web.c
   scheduling/census.c scheduling/docket.c scheduling/needs.c scheduling/outlook.c
   scheduling/roster.c scheduling/scheduler.c scheduling/sweep.c

@@ -1,5 +1,6 @@
 /* Keeps count of each volunteer's verdicts, card by card. Finding a kernel wrong earns as much as
- * finding it right. These need a write transaction. */
+ * finding it right, and a verdict that is voided or revoked earns nothing. These need a write
+ * transaction. */
 #ifndef KRERUN_COORDINATOR_CARDS_H
 #define KRERUN_COORDINATOR_CARDS_H
 

@@ -11,9 +11,10 @@
 static bool ban_key(const struct cli_call *call, struct journal *journal, struct buffer *done,
                     struct error *err) {
     struct ban ban = {0};
-    if (!public_key_parse(call->operands[1], &ban.key, err) ||
-        !cli_text(call, "reason", &text_field, ban.reason, sizeof ban.reason, err))
-        return false;
+    if (!public_key_parse(call->operands[1], &ban.key, err))
+        return FAIL_ADVISING(err, "Give all 64 digits. The board has them at /entries/N, for any "
+                                  "entry that the key signed.");
+    if (!cli_text(call, "reason", &text_field, ban.reason, sizeof ban.reason, err)) return false;
     if (facts_key_is_trusted(&journal->facts, &ban.key))
         return FAIL(err, ERR_USAGE, "Revoke it first, so that the log shows why it fell silent.",
                     "key %s is approved", public_key_short(&ban.key).text);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "coordinator/store/index.h"
+#include "coordinator/workload.h"
 #include "protocol/canonical.h"
 #include "protocol/ledger.h"
 #include "protocol/policy.h"
@@ -59,6 +60,16 @@ bool imports_enter(struct journal *journal, const struct digest *run, struct err
            FAIL_WITHIN(err, "the imported run %s", digest_short(run).text);
 }
 
+/* It reads two of the listings that imports_need_listing would. */
+static json_t *describe_workload(struct journal *journal, const struct run_fact *run) {
+    struct digest digest;
+    if (!run_is_imported(run)) return NULL;
+    json_auto_t *listing = store_find_listing(journal->store, &run->claim.run);
+    if (!digest_parse(json_text_at(listing, "run.spec.workloadDigest"), &digest)) return NULL;
+    json_auto_t *workload = store_find_listing(journal->store, &digest);
+    return workload_describe(json_at(workload, "manifest"), run->imported.method);
+}
+
 json_t *imports_describe_briefly(struct journal *journal, const struct digest *id) {
     SCOPED(evidence_free) struct evidence evidence = {0};
     struct error ignored;
@@ -73,7 +84,7 @@ json_t *imports_describe_briefly(struct journal *journal, const struct digest *i
     json_int_t answers = 0;
     FOR_EACH_ITEM (struct rerun, rerun, &evidence.reruns) answers += rerun->fact.answered_at != 0;
     return json_pack(
-        "{s:s, s:I, s:s, s:s, s:s, s:b, s:b, s:b, s:o*, s:s, s:o*, s:s, s:b, s:b, s:s*}",
+        "{s:s, s:I, s:s, s:s, s:s, s:b, s:b, s:b, s:o*, s:s, s:o*, s:s, s:b, s:b, s:s*, s:o*}",
         "operation", facets[FACET_OPERATION], "attestations", answers, "run", digest_text(id).text,
         "title", run->claim.title, "level", level_names[verdict.level], "disputed",
         verdict.disputed, "retracted", run->retracted.entry != 0, "implausible",
@@ -83,7 +94,8 @@ json_t *imports_describe_briefly(struct journal *journal, const struct digest *i
         run_is_imported(run) ? run->imported.origin.source.name : facets[FACET_SOURCE],
         "retractedByIndex", run->imported.origin.retracted, "canBind",
         run_is_imported(run) && !run->imported.obstacle && !run->retracted.entry,
-        "cannotRerunBecause", judge_why_no_rerun(&evidence));
+        "cannotRerunBecause", judge_why_no_rerun(&evidence), "workload",
+        describe_workload(journal, run));
 }
 
 json_t *imports_search(struct journal *journal, const char *words, const struct digest *after) {

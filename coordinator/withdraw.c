@@ -113,6 +113,7 @@ const struct cli_command take_down_command = {
         "It cannot be undone. The log keeps the note's signer, type and digest, and your reason.",
     .options = {OPTION_REASON,
                 {.name = "dry-run", .help = "check it, and log nothing"},
+                {.name = "yes", .help = "has no effect, since this never asks"},
                 OPTION_OPERATOR_KEY,
                 OPTION_DATABASE,
                 OPTION_JSON},

@@ -104,7 +104,7 @@ static bool log_request(const struct exchange *exchange, struct journal *journal
                         struct digest *run, struct error *err) {
     if (!imports_find_run(journal, exchange->rest, run, err)) return false;
     json_auto_t *brief = imports_describe_briefly(journal, run);
-    if (json_at(brief, "cannotRerunBecause"))
+    if (json_at(brief, "cannotRerunBecause") && !flag_at(brief, "canBind"))
         return FAIL(err, ERR_FORBIDDEN, "Its page says what is missing.",
                     "that run cannot be rerun, as %s", json_text_at(brief, "cannotRerunBecause"));
     if (store_count_requests(journal->store, run, NULL)) return true;

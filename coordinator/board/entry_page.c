@@ -16,6 +16,9 @@ static void draw_signer(struct buffer *out, const json_t *view) {
                                     : json_text_at(statement, "subject"));
     else
         html(out, "<code class=\"long\">%s</code>", json_text_at(statement, "subject"));
+    if (json_at(view, "against"))
+        html(out, "</dd><dt>Against</dt><dd><a class=\"long\" href=\"/runs/%s\">%s</a>",
+             hex_at(view, "against"), json_text_at(view, "againstTitle"));
     html(out, "</dd><dt>Signer</dt><dd>");
     if (json_at(view, "rerun"))
         draw_runner(out, json_at(view, "rerun"));
@@ -42,10 +45,11 @@ static void draw_weight(struct buffer *out, const json_t *rerun) {
                                     : "a trusted comparison",
          why_not);
     if (json_at(rerun, "ratio"))
-        html(out, "<dt>Ratio</dt><dd>%s</dd>", ratio_at(json_at(rerun, "ratio")).text);
+        html(out, "<dt>Ratio</dt><dd>%s<small>the run's time over the other's</small></dd>",
+             ratio_at(json_at(rerun, "ratio")).text);
     if (json_at(rerun, "latencyNs"))
         html(out, "<dt>Time</dt><dd><b>%s</b>, %s<small>%s</small></dd>",
-             time_at(rerun, "latencyNs").text, json_text_at(rerun, "timing"),
+             time_at(rerun, "latencyNs").text, name_in_words(json_text_at(rerun, "timing")).text,
              json_text_at(rerun, "timingReason"));
 }
 
@@ -54,8 +58,8 @@ static void draw_verdict(struct buffer *out, const struct measurement *measureme
          "<dt>Verdict</dt><dd><b class=\"%s\">%s</b><small>%s</small></dd><dt>Seed</dt><dd><code "
          "class=\"long\">%s</code></dd>",
          correctness_blames_kernel(measurement->correctness) ? "bad" : "",
-         correctness_names[measurement->correctness], measurement->failure.message,
-         digest_hex(&measurement->seed).text);
+         name_in_words(correctness_names[measurement->correctness]).text,
+         measurement->failure.message, digest_hex(&measurement->seed).text);
 }
 
 static void draw_device(struct buffer *out, const json_t *view,
@@ -154,6 +158,11 @@ void draw_entry(const struct page *page, const json_t *view) {
     if (json_at(view, "content"))
         html(out, "<blockquote><p dir=\"auto\">%s</p></blockquote>",
              json_text_at(view, "content.text"));
+    if (json_at(view, "takenDown")) {
+        html(out, "<p class=\"notice\">The operator took its text down in ");
+        draw_entry_link(out, json_count_at(view, "takenDown.entry"));
+        html(out, ": %s</p>", json_text_at(view, "takenDown.reason"));
+    }
     if (is_measured) draw_results(out, measured, measurement);
     draw_proof(page, view, index);
     html(out, "<details%s><summary>What was signed</summary>", is_measured ? "" : " open");

@@ -114,9 +114,10 @@ struct label bandwidth_text(const json_t *calibration) {
 
 void draw_problem(const struct page *page, const json_t *problem) {
     frame_open(page, json_text_at(problem, "title"), "");
-    html(page->out,
-         "<h1>%s</h1><p class=\"sentence\">%s.</p><p>%s</p><p><a href=\"/\">All runs</a></p>",
-         json_text_at(problem, "title"), json_text_at(problem, "detail"),
-         json_text_at(problem, "remedy"));
+    html(page->out, "<h1>%s</h1><p class=\"sentence\">", json_text_at(problem, "title"));
+    draw_prose(page->out, json_text_at(problem, "detail"));
+    html(page->out, ".</p><p>");
+    draw_prose(page->out, json_text_at(problem, "remedy"));
+    html(page->out, "</p><p><a href=\"/\">All runs</a></p>");
     frame_close(page, NULL);
 }

@@ -30,12 +30,15 @@ static void draw_figure(struct buffer *out, const char *label, uint64_t number) 
 static void draw_card(struct buffer *out, const json_t *card) {
     html(out, "<td>");
     draw_runner(out, card);
-    if (flag_at(card, "revoked")) html(out, " <span class=\"tag bad\">revoked</span>");
+    if (flag_at(card, "revoked"))
+        html(out, " <span class=\"tag bad\">revoked from #%" PRIu64 "</span>",
+             json_count_at(card, "revokedFrom"));
+    if (flag_at(card, "retired")) html(out, " <span class=\"tag soft\">retired</span>");
     html(out, "</td><td>%s <code class=\"soft\">%.6s</code></td>",
          json_text_at(card, "device.hardware.product"), hex_at(card, "device.gpu"));
     draw_figure(out, "verdicts", json_count_at(card, "passes") + json_count_at(card, "failures"));
-    draw_figure(out, "right", json_count_at(card, "passes"));
-    draw_figure(out, "wrong", json_count_at(card, "failures"));
+    draw_figure(out, "found right", json_count_at(card, "passes"));
+    draw_figure(out, "found wrong", json_count_at(card, "failures"));
     html(out,
          "<td class=\"figure\">%s</td><td data-label=\"driver\">%s</td><td>%s</td><td><a "
          "href=\"/entries/%" PRIu64 "\">%s</a></td>",
@@ -48,11 +51,13 @@ void draw_volunteers(const struct page *page, const json_t *view) {
     frame_open(page, "Volunteers", "/volunteers");
     html(page->out,
          "<h1>Volunteers and their cards</h1><p class=\"soft\">Finding a kernel wrong earns as "
-         "much as finding it right. "
+         "much as finding it right. A verdict that the operator voided or revoked is left out, and "
+         "a retired key keeps its own. "
          "Each card is as its latest verdict describes it, which is its signer's word.</p>");
-    if (!draw_rows(page->out, "Cards",
-                   "Volunteer|GPU|#Verdicts|#Right|#Wrong|#Bandwidth|Driver|Provider|Latest",
-                   json_at(view, "cards"), draw_card))
+    if (!draw_rows(
+            page->out, "Cards",
+            "Volunteer|GPU|#Verdicts|#Found right|#Found wrong|#Bandwidth|Driver|Provider|Latest",
+            json_at(view, "cards"), draw_card))
         html(page->out, "<p>There are no verdicts here.</p>");
     html(page->out,
          "<h2>Lend a GPU</h2><p>It takes Linux and the NVIDIA driver, and no root, toolkit or open "
@@ -66,7 +71,8 @@ static void draw_wanted(struct buffer *out, const json_t *wanted) {
     html(out, "<td class=\"title\">%s</td>", json_text_at(wanted, "hardware"));
     draw_figure(out, "waiting", json_count_at(wanted, "waiting"));
     draw_figure(out, "could change level", json_count_at(wanted, "canMoveLevel"));
-    draw_figure(out, "agents online", json_count_at(wanted, "agentsOnline"));
+    draw_figure(out, "not vouched", json_count_at(wanted, "notVouched"));
+    draw_figure(out, "agents with it", json_count_at(wanted, "agentsOnline"));
     draw_figure(out, "approved", json_count_at(wanted, "trustedAgentsOnline"));
 }
 
@@ -79,10 +85,13 @@ static void draw_waiting(struct buffer *out, const json_t *row) {
              hex_at(row, "against"));
     html(out, "</td><td>%s</td><td>", json_text_at(row, "hardware"));
     draw_level(out, row);
-    html(out, "</td><td data-label=\"waits for\">%s</td>",
+    html(out, "</td><td class=\"name\" data-label=\"waits for\">%s",
          !flag_at(row, "canRerun")      ? "a bundle that can be run"
          : flag_at(row, "canMoveLevel") ? "an approved owner"
                                         : "any agent");
+    if (flag_at(row, "canRerun") && !flag_at(row, "vouched"))
+        html(out, "<small>and a vouch, unless the agent accepts it without</small>");
+    html(out, "</td>");
     draw_figure(out, "requests", json_count_at(row, "requests"));
 }
 
@@ -91,15 +100,22 @@ void draw_queue(const struct page *page, const json_t *view) {
     frame_open(page, "Queue", "/queue");
     html(out,
          "<h1>The queue</h1><p class=\"soft\">%s waiting, and %s being rerun now. Requesters take "
-         "turns, and a rerun that can move a level goes first.</p>",
+         "turns. An agent passes over what it cannot run, which keeps its place. An approved "
+         "owner's agent first takes a run whose level it could move.</p>",
          text_grouped(json_count_at(view, "total")).text,
          text_grouped(json_count_at(view, "running")).text);
     html(out, "<h2>Hardware that is wanted</h2>");
-    if (!draw_rows(out, "Hardware that is wanted",
-                   "GPU|#Waiting|#Could change level|#Agents online|#Of those, approved",
-                   json_at(view, "wanted"), draw_wanted))
+    if (!draw_rows(
+            out, "Hardware that is wanted",
+            "GPU|#Waiting|#Could change level|#Not vouched|#Agents with it|#Of those, approved",
+            json_at(view, "wanted"), draw_wanted))
         html(out, "<p>None just now. A card of any kind is still given confirmed runs that its "
                   "kind has not tried.</p>");
+    else
+        html(out, "<p class=\"soft\">These are the agents online that have the GPU, whether or not "
+                  "they would take the runs. By default an agent takes only bundles that a trusted "
+                  "key has vouched for. A run's page says how many would take it, and why the "
+                  "others would not.</p>");
     if (json_array_size(json_at(view, "waiting"))) html(out, "<h2>Requests</h2>");
     draw_rows(out, "Requests", "#Turn|Run|GPU|Level|Waits for|#Requests", json_at(view, "waiting"),
               draw_waiting);

@@ -40,8 +40,18 @@ void draw_entry_link(struct buffer *out, uint64_t index);
 void draw_runner(struct buffer *out, const json_t *holder);
 /* "2,844 GB/s" for a calibration, whose copy both reads and writes its bytes. */
 struct label bandwidth_text(const json_t *calibration);
+/* "wrong output" for "wrong_output". */
+struct label name_in_words(const char *name);
+/* A sentence that a terminal also shows, with its `commands` as code and such names in words. */
+void draw_prose(struct buffer *out, const char *text);
 
-/* Each rerun's time against the claim and its band. Nothing, if there is none to draw. */
+/* ---- Parts of a run's page and of an entry's ---- */
+
+void draw_cases(struct buffer *out, const json_t *status);
+void draw_citation(const struct page *page, const json_t *status);
+/* Whether a rerun has a time that can be set against the claim's. */
+bool rerun_is_comparable(const json_t *rerun);
+/* Each such time against the claim and its band. Nothing, if there is none to draw. */
 void plot_reruns(struct buffer *out, const json_t *status);
 struct case_result;
 void plot_samples(struct buffer *out, const struct case_result *result);

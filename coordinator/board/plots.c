@@ -4,7 +4,7 @@
 
 #include "base/files.h"
 #include "coordinator/board/pages.h"
-#include "protocol/measurement.h"
+#include "protocol/judgement.h"
 
 #define MOST_ANNOTATIONS 16
 #define ROW_HEIGHT 24
@@ -19,6 +19,11 @@ static double place(struct axis_of_time axis, uint64_t ns) {
     return MIDDLE + HALF_WIDTH * fmin(1, fmax(-1, ((double)ns - axis.claim) / axis.reach));
 }
 
+bool rerun_is_comparable(const json_t *rerun) {
+    return json_at(rerun, "latencyNs") &&
+           !text_equal(json_text_at(rerun, "timing"), timing_names[TIMING_NOT_COMPARABLE]);
+}
+
 /* All that count, and the latest others. */
 static json_t *choose_reruns(const json_t *status) {
     const json_t *reruns = json_at(status, "reruns");
@@ -26,8 +31,7 @@ static json_t *choose_reruns(const json_t *status) {
     size_t others = 0;
     for (size_t i = json_array_size(reruns); i-- > 0;) {
         json_t *rerun = json_array_get(reruns, i);
-        if (json_at(rerun, "latencyNs") &&
-            (flag_at(rerun, "counts") || others++ < MOST_ANNOTATIONS))
+        if (rerun_is_comparable(rerun) && (flag_at(rerun, "counts") || others++ < MOST_ANNOTATIONS))
             json_array_insert(chosen, 0, rerun);
     }
     return chosen;
@@ -65,6 +69,15 @@ static void plot_rerun(struct buffer *out, struct axis_of_time axis, const json_
          y, flag_at(rerun, "counts") ? "dot" : "ring", place(axis, ns), y, text_duration(ns).text);
 }
 
+/* Of a claim that can be compared at all, nothing else keeps a time from it. */
+static bool has_other_gpu(const json_t *status) {
+    size_t i;
+    json_t *rerun;
+    json_array_foreach (json_at(status, "reruns"), i, rerun)
+        if (json_at(rerun, "latencyNs") && !rerun_is_comparable(rerun)) return true;
+    return false;
+}
+
 void plot_reruns(struct buffer *out, const json_t *status) {
     const json_t *claim = json_at(status, "claim");
     json_auto_t *reruns = choose_reruns(status);
@@ -73,14 +86,12 @@ void plot_reruns(struct buffer *out, const json_t *status) {
     int height = ROW_HEIGHT * (int)json_array_size(reruns) + 8;
     double low = place(axis, json_count_at(claim, "band.lowNs"));
     double high = place(axis, json_count_at(claim, "band.highNs"));
-    bool has_band = flag_at(status, "canCompare");
     html(out,
          "<figure class=\"reruns\"><svg width=\"100%%\" height=\"%d\" role=\"img\" "
          "aria-label=\"Each rerun's time against the claim. The table below has the figures.\">",
          height + 20);
-    if (has_band)
-        html(out, "<rect class=\"band\" x=\"%.2f%%\" width=\"%.2f%%\" height=\"%d\"/>", low,
-             high - low, height);
+    html(out, "<rect class=\"band\" x=\"%.2f%%\" width=\"%.2f%%\" height=\"%d\"/>", low, high - low,
+         height);
     html(out,
          "<line class=\"mark\" x1=\"%.0f%%\" x2=\"%.0f%%\" y2=\"%d\"/>"
          "<line class=\"axis\" x1=\"%.0f%%\" x2=\"%.0f%%\" y1=\"%d\" y2=\"%d\"/>",
@@ -96,9 +107,10 @@ void plot_reruns(struct buffer *out, const json_t *status) {
     for (size_t i = 0; i < json_array_size(reruns); i++)
         plot_rerun(out, axis, json_array_get(reruns, i), 4 + ROW_HEIGHT * (int)i + ROW_HEIGHT / 2);
     html(out,
-         "</svg><figcaption>The line is the claim%s. Dots count towards the level, and rings only "
-         "annotate. Bars are 95%% intervals.</figcaption></figure>\n",
-         has_band ? ", and the shade its band" : ", which these times cannot be compared with");
+         "</svg><figcaption>The line is the claim, and the shade its band. Dots count towards the "
+         "level, and rings only "
+         "annotate. Bars are 95%% intervals.%s</figcaption></figure>\n",
+         has_other_gpu(status) ? " Times from another kind of GPU are only in the table." : "");
 }
 
 #define TOP 8.0
@@ -130,6 +142,14 @@ static void plot_series(struct buffer *out, struct range range, const struct sam
     html(out, "</g>");
 }
 
+/* The ends of a narrow range may round to the same text. */
+static struct label low_label(struct range range) {
+    struct label label = text_duration(range.low);
+    if (text_equal(label.text, text_duration(range.high).text))
+        TEXT_FORMAT(label.text, "%" PRIu64 " ns less", range.high - range.low);
+    return label;
+}
+
 void plot_samples(struct buffer *out, const struct case_result *result) {
     const struct summary *summary = &result->summary;
     struct range range = {summary->median, summary->median};
@@ -150,7 +170,7 @@ void plot_samples(struct buffer *out, const struct case_result *result) {
          text_duration(range.high).text);
     if (range.low < range.high)
         html(out, "<text x=\"0\" y=\"%.1f\">%s</text>", height_of(range, range.low) + 4,
-             text_duration(range.low).text);
+             low_label(range).text);
     plot_series(out, range, &result->samples, "dot");
     plot_series(out, range, &result->rival_samples, "ring");
     html(out, "</svg></figure>\n");

@@ -1,14 +1,15 @@
 /* One run: its claim, its level, and the evidence. */
-#include <string.h>
-
 #include "base/files.h"
 #include "coordinator/board/pages.h"
 
 static void draw_sentences(struct buffer *out, const char *heading, const json_t *sentences) {
     if (!json_array_size(sentences)) return;
     html(out, "<h3>%s</h3><ul>", heading);
-    for (size_t i = 0; i < json_array_size(sentences); i++)
-        html(out, "<li>%s</li>", json_string_value(json_array_get(sentences, i)));
+    for (size_t i = 0; i < json_array_size(sentences); i++) {
+        html(out, "<li>");
+        draw_prose(out, json_string_value(json_array_get(sentences, i)));
+        html(out, "</li>");
+    }
     html(out, "</ul>");
 }
 
@@ -23,6 +24,14 @@ static void draw_origin(struct buffer *out, const json_t *imported) {
          flag_at(imported, "origin.retracted") ? ", which has retracted it" : "");
     if (json_at(source, "terms")) html(out, "<small>%s</small>", json_text_at(source, "terms"));
     html(out, "</dd>");
+    if (json_at(imported, "origin.id")) {
+        html(out, "<dt>In the index</dt><dd><code class=\"long\">%s</code>",
+             json_text_at(imported, "origin.id"));
+        if (json_at(imported, "origin.level"))
+            html(out, "<small>KernelIndex's own level for it is %s</small>",
+                 json_text_at(imported, "origin.level"));
+        html(out, "</dd>");
+    }
     size_t i;
     json_t *binding;
     json_array_foreach (json_at(imported, "bindings"), i, binding) {
@@ -43,7 +52,7 @@ static void draw_publisher(struct buffer *out, const json_t *claim) {
 
 static void draw_claim(struct buffer *out, const json_t *status) {
     const json_t *claim = json_at(status, "claim");
-    size_t cases = json_array_size(json_at(claim, "cases"));
+    const char *observed = json_text_at(status, "manifests.run.spec.observedAt");
     html(out, "<section><h2>The claim</h2><dl><dt>Time</dt><dd><b>%s</b>",
          json_at(claim, "latencyNs") ? time_at(claim, "latencyNs").text : "none");
     if (json_at(claim, "method")) html(out, "<small>%s</small>", json_text_at(claim, "method"));
@@ -56,8 +65,10 @@ static void draw_claim(struct buffer *out, const json_t *status) {
     html(out, "</dd><dt>GPU</dt><dd>%s</dd><dt>Operation</dt><dd>%s",
          json_text_at(claim, "hardware.product"),
          *json_text_at(claim, "operation") ? json_text_at(claim, "operation") : "not named");
-    if (cases) html(out, ", over %zu case%s", cases, text_plural(cases));
     html(out, "</dd>");
+    if (json_at(status, "workload"))
+        html(out, "<dt>Workload</dt><dd>%s</dd>", json_text_at(status, "workload"));
+    if (*observed) html(out, "<dt>Measured</dt><dd>%.10s, by the claim's word</dd>", observed);
     if (json_at(claim, "floorSharePpm"))
         html(out, "<dt>Floor</dt><dd>%s<small>from the table's figures for %s</small></dd>",
              floor_text(claim).text, json_text_at(claim, "floorClass"));
@@ -65,26 +76,54 @@ static void draw_claim(struct buffer *out, const json_t *status) {
         draw_origin(out, json_at(status, "imported"));
     else
         draw_publisher(out, claim);
+    if (flag_at(status, "canRerun"))
+        html(out, flag_at(claim, "vouched")
+                      ? "<dt>Vouched</dt><dd>yes, by a trusted key</dd>"
+                      : "<dt>Vouched</dt><dd>no<small>by default an agent takes only bundles that "
+                        "the operator or an approved key has vouched for</small></dd>");
     html(out, "<dt>In the log</dt><dd>");
     if (json_at(claim, "entry"))
         draw_entry_link(out, json_count_at(claim, "entry"));
     else
         html(out, "not until somebody requests, binds or annotates it");
+    if (json_at(status, "receipt")) {
+        html(out, ", with its receipt in ");
+        draw_entry_link(out, json_count_at(status, "receipt.entry"));
+    }
     html(out, "</dd></dl></section>\n");
 }
 
+/* A request of an imported run may come before its bundle, and then waits for one. */
 static void draw_request(struct buffer *out, const json_t *status) {
-    buffer_scoped line = {0};
-    describe_queue(json_at(status, "queue"), &line);
+    uint64_t position = json_count_at(status, "queue.position");
+    bool awaits_bundle = !flag_at(status, "canRerun") && flag_at(status, "imported.canBind");
     html(out, "<h3 id=\"queue\">Queue</h3>");
-    if (flag_at(status, "canRerun"))
+    if (flag_at(status, "canRerun")) {
+        buffer_scoped line = {0};
+        describe_queue(json_at(status, "queue"), &line);
         html(out, "<p class=\"sentence\">%s.</p>", buffer_text(&line));
-    else
-        html(out, "<p>It cannot be rerun, as %s.</p>", json_text_at(status, "cannotRerunBecause"));
-    if (flag_at(status, "canRerun") && !json_count_at(status, "queue.position"))
+    } else {
+        html(out, "<p>It cannot be rerun, as %s.", json_text_at(status, "cannotRerunBecause"));
+        if (position)
+            html(out, " It is number %" PRIu64 " in the queue, and waits for a bundle.", position);
+        else if (awaits_bundle)
+            html(out, " A request would wait for one.");
+        html(out, "</p>");
+    }
+    if ((flag_at(status, "canRerun") || awaits_bundle) && !position)
         html(out,
              "<form method=\"post\" action=\"/runs/%s\"><button>Request a rerun</button></form>",
              hex_at(status, "run"));
+}
+
+/* Such as "passed, consistent", "faulted, device fault" or just "wrong output". */
+static struct label outcome_text(const json_t *rerun) {
+    const char *correctness = json_text_at(rerun, "correctness");
+    const char *detail =
+        json_text_at(rerun, json_at(rerun, "failure") ? "failure.reason" : "timing");
+    return name_in_words(text_starts_with(detail, correctness)
+                             ? detail
+                             : path_format("%s, %s", correctness, detail).text);
 }
 
 static void draw_verdict(struct buffer *out, const json_t *rerun, uint64_t claimed_ns) {
@@ -92,13 +131,12 @@ static void draw_verdict(struct buffer *out, const json_t *rerun, uint64_t claim
     html(out, "<td>%s</td><td class=\"figure\">", json_text_at(rerun, "device.hardware.product"));
     if (has_passed) html(out, "%s", time_at(rerun, "latencyNs").text);
     html(out, "</td><td class=\"figure\">");
-    if (has_passed && claimed_ns)
+    if (rerun_is_comparable(rerun) && claimed_ns)
         html(out, "%+.1f%%",
              100 * ((double)json_count_at(rerun, "latencyNs") / (double)claimed_ns - 1));
-    html(out, "</td><td class=\"title\"><span class=\"%s\">%s, %s</span>",
+    html(out, "</td><td class=\"title\"><span class=\"%s\">%s</span>",
          text_equal(json_text_at(rerun, "type"), "could_not_reproduce") ? "bad" : "",
-         json_text_at(rerun, "correctness"),
-         json_text_at(rerun, has_passed ? "timing" : "failure.reason"));
+         outcome_text(rerun).text);
     if (!has_passed) html(out, "<small>%s</small>", json_text_at(rerun, "failure.message"));
     if (json_at(rerun, "timingReason") &&
         !json_equal(json_at(rerun, "timingReason"), json_at(rerun, "onlyAnnotatesBecause")))
@@ -140,35 +178,6 @@ static void draw_reruns(struct buffer *out, const json_t *status) {
     table_close(out);
 }
 
-static void draw_cases(struct buffer *out, const json_t *status) {
-    buffer_scoped headings = {0};
-    json_auto_t *columns = json_array();
-    size_t i;
-    json_t *item;
-    buffer_append_text(&headings, "Case");
-    json_array_foreach (json_at(status, "reruns"), i, item) {
-        if (json_array_append(columns, json_at(item, "cases")) == 0)
-            buffer_format(&headings, "|#Median in #%" PRIu64 "|#Error",
-                          json_count_at(item, "entry"));
-    }
-    if (!json_array_size(columns)) return;
-    html(out, "<h2>Cases</h2>");
-    table_open(out, TABLE_GRID, "Cases", buffer_text(&headings));
-    json_array_foreach (json_at(status, "claim.cases"), i, item) {
-        html(out, "<tr><th scope=\"row\">%s</th>", case_text(item).text);
-        for (size_t j = 0; j < json_array_size(columns); j++) {
-            const json_t *result = json_array_get(json_array_get(columns, j), i);
-            html(out, "<td class=\"figure\">%s</td><td class=\"figure soft\">%s</td>",
-                 time_at(result, "medianNs").text,
-                 path_format("%.3g", json_number_value(json_at(result, "maxError"))).text);
-        }
-        html(out, "</tr>\n");
-    }
-    table_close(out);
-    html(out, "<p class=\"soft\">An error is the largest absolute difference of any output element "
-              "from the reference.</p>");
-}
-
 static void draw_comparisons(struct buffer *out, const json_t *status) {
     size_t i;
     json_t *comparison;
@@ -183,7 +192,9 @@ static void draw_comparisons(struct buffer *out, const json_t *status) {
             const json_t *rerun = json_array_get(reruns, j);
             buffer_scoped line = {0};
             describe_rerun(rerun, status, &line);
-            html(out, "<li class=\"sentence\">%s ", buffer_text(&line));
+            html(out, "<li class=\"sentence\">");
+            draw_prose(out, buffer_text(&line));
+            html(out, " ");
             if (json_at(rerun, "entry")) draw_entry_link(out, json_count_at(rerun, "entry"));
             html(out, "</li>");
         }
@@ -205,8 +216,8 @@ static void draw_notes(struct buffer *out, const json_t *status) {
     json_array_foreach (notes, i, note) {
         html(out, "<blockquote><small>");
         draw_entry_link(out, json_count_at(note, "entry"));
-        html(out, " %s, by key <code>%.12s</code></small>", json_text_at(note, "type"),
-             json_text_at(note, "signer"));
+        html(out, " %s, by key <code>%.12s</code></small>",
+             name_in_words(json_text_at(note, "type")).text, json_text_at(note, "signer"));
         if (json_at(note, "takenDown"))
             html(out, "<p class=\"soft\">The operator took its text down: %s</p>",
                  json_text_at(note, "takenDown.reason"));
@@ -214,37 +225,6 @@ static void draw_notes(struct buffer *out, const json_t *status) {
             html(out, "<p dir=\"auto\">%s</p>", json_text_at(note, "content.text"));
         html(out, "</blockquote>");
     }
-}
-
-/* A citation is pasted into TeX, which would run a title's commands. */
-static void append_for_tex(struct buffer *out, const char *text) {
-    for (; *text; text++) {
-        if (strchr("\\{}^~", *text))
-            buffer_format(out, "\\symbol{%d}", *text);
-        else
-            buffer_format(out, strchr("#$%&_", *text) ? "\\%c" : "%c", *text);
-    }
-}
-
-static void draw_citation(const struct page *page, const json_t *status) {
-    const char *run = hex_at(status, "run");
-    buffer_scoped title = {0};
-    buffer_scoped note = {0};
-    append_for_tex(&title, json_text_at(status, "title"));
-    append_for_tex(&note, path_format("%s at size %" PRIu64 " of the %slog %s",
-                                      level_text(status).text, json_count_at(status, "treeSize"),
-                                      page->is_sandbox ? "sandbox " : "", page->log_name)
-                              .text);
-    html(page->out,
-         "<h2>Cite it</h2><p>A level can change, so name the size of the log with it. The "
-         "permalink is "
-         "<a class=\"long\" rel=\"bookmark\" href=\"%s/runs/%s\">%s/runs/%s</a>.</p>"
-         "<pre tabindex=\"0\">@misc{krerun-%.12s,\n  title = {{%s}},\n  howpublished = "
-         "{\\url{%s/runs/%s}},\n  note = {krerun: %s}\n}</pre>"
-         "<p><img src=\"/badges/%s.svg\" alt=\"krerun: %s\" height=\"20\"> for a README:</p>"
-         "<pre tabindex=\"0\">[![krerun](%s/badges/%s.svg)](%s/runs/%s)</pre>",
-         page->site, run, page->site, run, run, buffer_text(&title), page->site, run,
-         buffer_text(&note), run, level_text(status).text, page->site, run, page->site, run);
 }
 
 static void draw_audit(const struct page *page, const json_t *status) {

@@ -2,9 +2,10 @@
 #include "coordinator/board/pages.h"
 #include "protocol/policy.h"
 
-static void draw_option(struct buffer *out, const char *name, const char *chosen,
+static void draw_option(struct buffer *out, const char *name, const char *label, const char *chosen,
                         const json_t *runs) {
-    html(out, "<option value=\"%s\"%s>%s", name, text_equal(name, chosen) ? " selected" : "", name);
+    html(out, "<option value=\"%s\"%s>%s", name, text_equal(name, chosen) ? " selected" : "",
+         label);
     if (runs) html(out, " (%s)", text_grouped((uint64_t)json_number_value(runs)).text);
     html(out, "</option>");
 }
@@ -24,10 +25,12 @@ static void draw_facet(struct buffer *out, const json_t *view, const char *label
     json_t *choice;
     open_select(out, label, name);
     json_array_foreach (json_at(json_at(view, "choices"), name), i, choice) {
-        draw_option(out, json_text_at(choice, "name"), chosen, json_at(choice, "runs"));
+        draw_option(out, json_text_at(choice, "name"),
+                    json_text_at(choice, json_at(choice, "label") ? "label" : "name"), chosen,
+                    json_at(choice, "runs"));
         is_listed |= text_equal(json_text_at(choice, "name"), chosen);
     }
-    if (!is_listed) draw_option(out, chosen, chosen, NULL);
+    if (!is_listed) draw_option(out, chosen, chosen, chosen, NULL);
     html(out, "</select></div>");
 }
 
@@ -41,18 +44,20 @@ static void draw_search(struct buffer *out, const json_t *view) {
     draw_facet(out, view, "Operation", "operation");
     draw_facet(out, view, "GPU", "gpu");
     open_select(out, "Level", "level");
-    for (size_t i = 0; level_names[i]; i++) draw_option(out, level_names[i], level, NULL);
-    draw_option(out, "disputed", level, NULL);
+    for (size_t i = 0; level_names[i]; i++)
+        draw_option(out, level_names[i], level_names[i], level, NULL);
+    draw_option(out, "disputed", "disputed", level, NULL);
     html(out, "</select></div>");
     draw_facet(out, view, "Source", "source");
     html(out, "<button>Search</button></form>\n");
 }
 
 static void draw_row(struct buffer *out, const json_t *run) {
-    html(out,
-         "<tr><td class=\"title\"><a href=\"/runs/%s\">%s</a></td><td class=\"name\">%s</td><td "
-         "class=\"figure\">%s</td><td>",
-         hex_at(run, "run"), json_text_at(run, "title"), json_text_at(run, "hardware"),
+    html(out, "<tr><td class=\"title\"><a href=\"/runs/%s\">%s</a>", hex_at(run, "run"),
+         json_text_at(run, "title"));
+    if (json_at(run, "workload")) html(out, "<small>%s</small>", json_text_at(run, "workload"));
+    html(out, "</td><td class=\"name\">%s</td><td class=\"figure\">%s</td><td>",
+         json_text_at(run, "hardware"),
          json_at(run, "latencyNs") ? time_at(run, "latencyNs").text : "no time");
     draw_level(out, run);
     html(out,

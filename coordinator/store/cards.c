@@ -9,12 +9,8 @@ void store_credit_card(struct database *store, const struct card *card) {
                             SQL_INTEGER(card->failures), SQL_INTEGER(card->latest_entry)));
 }
 
-void store_discredit_card(struct database *store, const struct card *card) {
-    database_run(store,
-                 "UPDATE cards SET passes = passes - ?3, failures = failures - ?4"
-                 " WHERE agent = ?1 AND gpu = ?2",
-                 SQL_VALUES(SQL_KEY(&card->agent), SQL_KEY(&card->gpu), SQL_INTEGER(card->passes),
-                            SQL_INTEGER(card->failures)));
+void store_erase_cards_of(struct database *store, const struct public_key *agent) {
+    database_run(store, "DELETE FROM cards WHERE agent = ?1", SQL_VALUES(SQL_KEY(agent)));
 }
 
 void store_erase_cards(struct database *store) {

@@ -103,9 +103,9 @@ struct card {
     struct digest gpu;
     uint64_t passes, failures, latest_entry;
 };
-/* These add the card's counts to those that are stored, or take them away. */
+/* Adds the card's counts to those that are stored. */
 void store_credit_card(struct database *store, const struct card *card);
-void store_discredit_card(struct database *store, const struct card *card);
+void store_erase_cards_of(struct database *store, const struct public_key *agent);
 void store_erase_cards(struct database *store);
 uint64_t store_count_cards(struct database *store);
 /* Appends a struct card for each, those with the most verdicts first. */

@@ -20,6 +20,7 @@ struct search {
     uint64_t page, total;
     struct buffer found;
     json_t *counts[FACET_COUNT]; /* by name, of the runs that match all else */
+    json_t *source_examples;     /* by name, the digest of one of those runs */
 };
 
 static bool has_word(const struct directory_row *row, const char *word) {
@@ -59,6 +60,11 @@ static void consider(void *context, const struct directory_row *row) {
         if (*search->facets[i] && !text_equal(search->facets[i], row->facets[i])) missed |= 1U << i;
     for (unsigned i = 0; i < FACET_COUNT; i++)
         if (!(missed & ~(1U << i))) count_choice(search->counts[i], row->facets[i]);
+    const char *source = row->facets[FACET_SOURCE];
+    if (!json_object_get(search->source_examples, source) &&
+        json_object_get(search->counts[FACET_SOURCE], source))
+        json_object_set_new(search->source_examples, source,
+                            json_string(digest_text(&row->run).text));
     if (!missed && search->total++ / ROWS_PER_PAGE + 1 == search->page)
         buffer_append(&search->found, &row->run, sizeof row->run);
 }
@@ -81,6 +87,19 @@ static json_t *list_choices(json_t *counts) {
         json_array_append_new(choices, json_pack("{s:s, s:O}", "name", names[i], "runs",
                                                  json_object_get(counts, names[i])));
     return choices;
+}
+
+/* A source is searched for by its slug, and shown by the name that its runs' rows have. */
+static void label_sources(struct journal *journal, const json_t *examples, json_t *choices) {
+    size_t i;
+    json_t *choice;
+    json_array_foreach (choices, i, choice) {
+        struct digest run = {0};
+        digest_parse(json_string_value(json_object_get(examples, json_text_at(choice, "name"))),
+                     &run);
+        json_auto_t *row = imports_describe_briefly(journal, &run);
+        json_object_set(choice, "label", json_at(row, "source"));
+    }
 }
 
 static bool read_text(const struct exchange *exchange, const char *name, const char **text,
@@ -116,6 +135,7 @@ json_t *view_directory(struct exchange *exchange, bool in_full, struct error *er
     (void)in_full;
     if (!read_search(exchange, &search, query, err)) return NULL;
     for (size_t i = 0; i < FACET_COUNT; i++) search.counts[i] = json_object();
+    search.source_examples = json_object();
     struct journal *journal = exchange_begin(exchange, ACCESS_READ);
     store_each_run(journal->store, consider, &search);
     json_t *directory = view_of_page(search.page, search.total);
@@ -128,6 +148,8 @@ json_t *view_directory(struct exchange *exchange, bool in_full, struct error *er
                             list_choices(search.counts[i]));
         json_decref(search.counts[i]);
     }
+    label_sources(journal, search.source_examples, json_at(directory, "choices.source"));
+    json_decref(search.source_examples);
     buffer_free(&search.found);
     return view_end(journal, directory, err);
 }

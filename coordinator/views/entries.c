@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "coordinator/views/views.h"
+#include "protocol/pair_status.h"
 #include "protocol/status.h"
 
 static json_t *describe_signed(const struct journal *journal, uint64_t index,
@@ -30,12 +31,20 @@ static json_t *find_rerun(const json_t *holder, uint64_t index) {
     json_t *item;
     json_array_foreach (json_at(holder, "reruns"), i, item)
         if (json_count_at(item, "entry") == index) return item;
-    json_t *rerun = NULL;
-    json_array_foreach (json_at(holder, "comparisons"), i, item)
-        for (size_t j = 0; j < json_array_size(json_at(item, "reruns")); j++)
-            if (json_count_at(json_array_get(json_at(item, "reruns"), j), "entry") == index)
-                rerun = json_array_get(json_at(item, "reruns"), j);
-    return rerun;
+    return NULL;
+}
+
+static void add_rerun(struct journal *journal, uint64_t index, const struct statement *attestation,
+                      json_t *entry) {
+    const struct digest *run = &attestation->subject;
+    struct digest topic = journal_topic_of(journal, attestation);
+    json_auto_t *status = status_of_run_named(&journal->facts, run, journal->head.tree.size);
+    json_auto_t *pair =
+        digest_equal(&topic, run) ? NULL : status_of_pair(&journal->facts, run, &topic);
+    json_object_set(entry, "title", json_at(status, "title"));
+    json_object_set(entry, "against", json_at(pair, "against"));
+    json_object_set(entry, "againstTitle", json_at(pair, "title"));
+    json_object_set(entry, "rerun", find_rerun(pair ? pair : status, index));
 }
 
 static void add_meaning(struct journal *journal, uint64_t index, json_t *entry) {
@@ -44,11 +53,11 @@ static void add_meaning(struct journal *journal, uint64_t index, json_t *entry) 
     json_t *opened = describe_signed(journal, index, &statement);
     json_object_set(opened, "body", statement.body);
     json_object_set_new(entry, "statement", opened);
-    if (statement.kind != STATEMENT_ATTESTATION) return;
-    json_auto_t *status =
-        status_of_run_named(&journal->facts, &statement.subject, journal->head.tree.size);
-    json_object_set(entry, "title", json_at(status, "title"));
-    json_object_set(entry, "rerun", find_rerun(status, index));
+    if (statement.kind == STATEMENT_ATTESTATION) add_rerun(journal, index, &statement, entry);
+    struct note_fact note;
+    if (statement.kind == STATEMENT_NOTE &&
+        facts_get(&journal->facts, &note_table, &statement.id, &note) && note.taken_down.entry)
+        json_object_set_new(entry, "takenDown", record_write(withdrawn_fields, &note.taken_down));
 }
 
 static bool order_named(const struct exchange *exchange, struct journal *journal, uint64_t *index,

@@ -2,12 +2,13 @@
 #include <stdlib.h>
 
 #include "coordinator/views/views.h"
+#include "protocol/status.h"
 
 #define MOST_WANTED 32
 
 struct wanted {
     struct vacancy_side side;
-    uint64_t runs, movable;
+    uint64_t runs, movable, unvouched;
 };
 
 static int compare_wanted(const void *a, const void *b) {
@@ -32,6 +33,7 @@ static void tally_wanted(const struct docket *docket, const struct digest_set *t
                                 json_integer_value(json_object_get(places, product));
         wanted->runs++;
         wanted->movable += vacancy->can_move;
+        wanted->unvouched += !vacancy->is_vouched;
     }
     if (tally->size)
         qsort(tally->data, BUFFER_COUNT(struct wanted, tally), sizeof(struct wanted),
@@ -42,6 +44,7 @@ struct online {
     json_int_t all, trusted;
 };
 
+/* By the GPU alone: asking of each agent about each run would take too long in a large network. */
 static void count_if_fit(struct online *online, const struct vacancy_side *side,
                          const struct candidate *candidate) {
     if (candidate->is_revoked || !hardware_fits_claim(&candidate->offer.device.hardware,
@@ -59,10 +62,10 @@ static json_t *describe_wanted(const struct coordinator *coordinator, const stru
         count_if_fit(&online, &wanted->side, &presence->candidate);
     FOR_EACH_ITEM (struct candidate, other, &coordinator->census.others)
         if (!roster_find(roster, &other->key)) count_if_fit(&online, &wanted->side, other);
-    return json_pack("{s:s, s:I, s:I, s:I, s:I}", "hardware", wanted->side.claimed.product,
+    return json_pack("{s:s, s:I, s:I, s:I, s:I, s:I}", "hardware", wanted->side.claimed.product,
                      "waiting", (json_int_t)wanted->runs, "canMoveLevel",
-                     (json_int_t)wanted->movable, "agentsOnline", online.all, "trustedAgentsOnline",
-                     online.trusted);
+                     (json_int_t)wanted->movable, "notVouched", (json_int_t)wanted->unvouched,
+                     "agentsOnline", online.all, "trustedAgentsOnline", online.trusted);
 }
 
 static json_t *describe_waiting(struct journal *journal, const struct opening *opening,
@@ -70,13 +73,17 @@ static json_t *describe_waiting(struct journal *journal, const struct opening *o
     const struct vacancy *vacancy = &opening->vacancy;
     struct level_row row = {0};
     store_find_level(journal->store, &vacancy->sides[0].run, &row);
-    return json_pack(
-        "{s:I, s:s, s:s*, s:s, s:s, s:s, s:I, s:b, s:b}", "position", (json_int_t)position, "run",
-        digest_text(&vacancy->sides[0].run).text, "against",
-        vacancy->side_count == 2 ? digest_text(&vacancy->sides[1].run).text : NULL, "title",
-        row.headline.title, "level", level_names[row.headline.level], "hardware",
-        vacancy->sides[0].claimed.product, "requests", (json_int_t)opening->ticket_count,
-        "canRerun", !vacancy->closed, "canMoveLevel", !vacancy->closed && vacancy->can_move);
+    row.headline.run = vacancy->sides[0].run;
+    json_t *waiting = status_of_headline(&row.headline);
+    json_object_update_new(
+        waiting,
+        json_pack("{s:I, s:s*, s:s, s:I, s:b, s:b, s:b}", "position", (json_int_t)position,
+                  "against",
+                  vacancy->side_count == 2 ? digest_text(&vacancy->sides[1].run).text : NULL,
+                  "hardware", vacancy->sides[0].claimed.product, "requests",
+                  (json_int_t)opening->ticket_count, "canRerun", !vacancy->closed, "canMoveLevel",
+                  !vacancy->closed && vacancy->can_move, "vouched", vacancy->is_vouched));
+    return waiting;
 }
 
 json_t *view_queue(struct exchange *exchange, bool in_full, struct error *err) {

@@ -1,7 +1,8 @@
-/* A run's status, and in full also its manifests and the cases of some reruns. */
+/* A run's status, and in full also its manifests, its receipt and the cases of some reruns. */
 #include "coordinator/imports.h"
 #include "coordinator/scheduling/outlook.h"
 #include "coordinator/views/views.h"
+#include "coordinator/workload.h"
 #include "protocol/pair_status.h"
 #include "protocol/status.h"
 #include "protocol/status_text.h"
@@ -50,20 +51,21 @@ static json_t *manifests_of(struct journal *journal, const struct run_fact *run)
     return manifests;
 }
 
-static void add_cases(struct journal *journal, json_t *rerun) {
+/* `holder` names the entry of an attestation or of a receipt. */
+static void add_cases(struct journal *journal, json_t *holder) {
     static const char *const kept[] = {"axes", "medianNs", "lowNs", "highNs", "maxError"};
-    SCOPED(statement_free) struct statement attestation = {0};
-    view_open_entry(journal, json_count_at(rerun, "entry"), &attestation);
+    SCOPED(statement_free) struct statement measured = {0};
+    view_open_entry(journal, json_count_at(holder, "entry"), &measured);
     json_t *cases = json_array();
     size_t i;
     json_t *item;
-    json_array_foreach (json_at(attestation.body, "measurement.cases"), i, item) {
+    json_array_foreach (json_at(measured.body, "measurement.cases"), i, item) {
         json_t *brief = json_object();
         for (size_t j = 0; j < ARRAY_LEN(kept); j++)
             json_object_set(brief, kept[j], json_object_get(item, kept[j]));
         json_array_append_new(cases, brief);
     }
-    json_object_set_new(rerun, "cases", cases);
+    json_object_set_new(holder, "cases", cases);
 }
 
 /* Those that count come first, so that strangers cannot push them out of sight. */
@@ -79,6 +81,33 @@ static void add_cases_of_some(struct journal *journal, json_t *status) {
             add_cases(journal, rerun);
             room--;
         }
+}
+
+/* A publisher can edit a claim, so the receipt that it names may be of another bundle or time. */
+static json_t *find_receipt(struct journal *journal, const struct run_fact *run,
+                            const json_t *manifests) {
+    SCOPED(statement_free) struct statement statement = {0};
+    struct check_fact check;
+    struct digest id;
+    if (run_is_imported(run) ||
+        !digest_parse(json_text_at(manifests, "run.spec.evidence.rawSamples.digest"), &id) ||
+        !facts_get(&journal->facts, &check_table, &id, &check) || !check.ns ||
+        check.ns != run->claim.ns)
+        return NULL;
+    view_open_entry(journal, check.entry, &statement);
+    if (!digest_equal(&statement.subject, &run->claim.bundle)) return NULL;
+    json_t *receipt = json_pack("{s:I}", "entry", (json_int_t)check.entry);
+    add_cases(journal, receipt);
+    return receipt;
+}
+
+static void add_details(struct journal *journal, const struct run_fact *run, json_t *status) {
+    json_t *manifests = manifests_of(journal, run);
+    json_t *workload = workload_describe(json_at(manifests, "workload"), run->imported.method);
+    json_t *receipt = find_receipt(journal, run, manifests);
+    json_object_update_new(status, json_pack("{s:o*, s:o*, s:o}", "workload", workload, "receipt",
+                                             receipt, "manifests", manifests));
+    add_cases_of_some(journal, status);
 }
 
 json_t *view_run(struct exchange *exchange, bool in_full, struct error *err) {
@@ -99,9 +128,6 @@ json_t *view_run(struct exchange *exchange, bool in_full, struct error *err) {
     json_t *note;
     json_array_foreach (json_at(status, "notes"), i, note)
         view_add_note_content(journal, json_count_at(note, "entry"), note);
-    if (in_full) {
-        json_object_set_new(status, "manifests", manifests_of(journal, &evidence.run));
-        add_cases_of_some(journal, status);
-    }
+    if (in_full) add_details(journal, &evidence.run, status);
     return view_end(journal, json_incref(status), err);
 }

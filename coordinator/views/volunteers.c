@@ -13,15 +13,22 @@ static json_t *describe_card(struct journal *journal, const struct card *card) {
     facts_get(&journal->facts, &rerun_table, &lease_id, &rerun);
     /* The date is the coordinator's, since an agent can sign any. */
     view_open_entry(journal, rerun.leased_at, &lease);
-    return json_pack("{s:s, s:s, s:s*, s:b, s:o, s:O*, s:O*, s:I, s:I, s:I, s:I}", "agent",
-                     public_key_text(&card->agent).text, "tier", tier_names[member.tier], "owner",
-                     member.owner[0] ? member.owner : NULL, "revoked", member.revocation_count > 0,
-                     "device", record_write(device_fields, &rerun.device), "provider",
-                     json_at(attestation.body, "provider"), "calibration",
-                     json_at(attestation.body, "measurement.calibrationBefore"), "passes",
-                     (json_int_t)card->passes, "failures", (json_int_t)card->failures,
-                     "latestEntry", (json_int_t)card->latest_entry, "latestLeasedAt",
-                     (json_int_t)lease.signed_at);
+    /* The last revocation reaches furthest back. One that does not reach back, as a rotation's,
+     * takes nothing away. */
+    struct revoked_span span = member.revocation_count
+                                   ? member.revocations[member.revocation_count - 1]
+                                   : (struct revoked_span){0};
+    bool is_revoked = span.from < span.at;
+    return json_pack(
+        "{s:s, s:s, s:s*, s:b, s:o*, s:b, s:o, s:O*, s:O*, s:I, s:I, s:I, s:I}", "agent",
+        public_key_text(&card->agent).text, "tier", tier_names[member.tier], "owner",
+        member.owner[0] ? member.owner : NULL, "revoked", is_revoked, "revokedFrom",
+        is_revoked ? json_integer((json_int_t)span.from) : NULL, "retired", span.at && !is_revoked,
+        "device", record_write(device_fields, &rerun.device), "provider",
+        json_at(attestation.body, "provider"), "calibration",
+        json_at(attestation.body, "measurement.calibrationBefore"), "passes",
+        (json_int_t)card->passes, "failures", (json_int_t)card->failures, "latestEntry",
+        (json_int_t)card->latest_entry, "latestLeasedAt", (json_int_t)lease.signed_at);
 }
 
 json_t *view_volunteers(struct exchange *exchange, bool in_full, struct error *err) {

@@ -6,6 +6,7 @@ import re
 import shlex
 import xml.etree.ElementTree as ElementTree
 from html.parser import HTMLParser
+from statistics import geometric_mean
 from urllib.parse import quote
 
 import jsonschema
@@ -119,7 +120,10 @@ class Board(BoardCase):
                             f"q={self.wrong[:20]}": [self.wrong], "source=krerun&gpu=NVIDIA+B200": [], "page=3": []}.items():
             self.assertEqual(self.found(query), runs, query)
         choices = self.get("/api/v1/directory?source=krerun")["choices"]
-        self.assertEqual(choices["source"], [{"name": "gpumode-kernelbot", "runs": 60}, {"name": "krerun", "runs": 4}])
+        self.assertEqual(choices["source"], [{"name": "gpumode-kernelbot", "label": "A board", "runs": 60},
+                                             {"name": "krerun", "label": "krerun", "runs": 4}])
+        for text in ["A board (60)", "size=64, the last of 2 cases"]:
+            self.assertIn(text, self.page("/").text)
         self.assertEqual(choices["gpu"], [{"name": "krerun stand-in GPU", "runs": 4}])
         self.assertIn("/?q=entry&gpu=NVIDIA%20B200&page=2", self.page("/?q=entry&gpu=NVIDIA+B200").values("href"))
         self.assertEqual(self.page(f"/?q={quote(HOSTILE)}&gpu={quote(HOSTILE)}").values("value").count(HOSTILE), 2)
@@ -133,13 +137,44 @@ class Board(BoardCase):
                      r"\symbol{92}input\symbol{123}x\symbol{125} 100\%"]:
             self.assertIn(text, page.text)
         self.assertEqual([page.values("class").count(kind) for kind in ["dot", "ring", "band"]], [1, 1, 1])
-        self.assertEqual([len(rerun["cases"]) for rerun in full["reruns"]], [2, 2])
+        self.assertEqual([len(rerun["cases"]) for rerun in full["reruns"]], [2, 2, 2])
+        receipt, (stranger, ours, visitor) = full["receipt"], (rerun["entry"] for rerun in full["reruns"])
+        self.assertAlmostEqual(geometric_mean(case["medianNs"] for case in receipt["cases"]), full["claim"]["latencyNs"], delta=1)
+        self.assertIn(f"/entries/{receipt['entry']}", page.values("href"))
+        observed = full["manifests"]["run"]["spec"]["observedAt"]
+        for text in [f"Claimed in #{receipt['entry']} Error Median in #{ours} Error Median in #{stranger} Error Median in #{visitor} ",
+                     f"#{visitor} ran on Another GPU", "another kind of GPU are only in the table", "Workload size=33 to 64, over 2 cases",
+                     "Vouched no", f"Measured {observed[:10]}", f"year = {{{observed[:4]}}}",
+                     f"author = {{{{Key {full['claim']['publisher'][:12]}}}}}",
+                     f"{full['claim']['latencyNs'] / 1000:.2f} µs claimed on krerun stand-in GPU"]:
+            self.assertIn(text, page.text)
+        self.assertRegex(page.text, r"stand-in GPU [\d.]+ µs [-+][\d.]+% passed, consistent(?s:.*)Another GPU [\d.]+ µs  passed, not comparable")
+        wrong = self.page(f"/runs/{self.wrong}").text
+        self.assertRegex(wrong, "(?s)Vouched yes.*GPU   wrong output.*Cases.*size=33.*size=64")
+        self.assertNotRegex(wrong, "wrong_output|Claimed in")  # The receipt that it names is another bundle's.
         self.assertIn(self.verified, self.call("krerun", "digest", self.write("run.json", full["manifests"]["run"])).stdout)
         self.assertIn("verified", self.call(*page.command("krerun audit")).stdout)
-        self.assertIn(f"{HOSTILE} (CC-BY-4.0)", self.page(f"/runs/{self.imported[0]['id']}").text)
         badge = ElementTree.fromstring(self.http("GET", f"/badges/{self.wrong}.svg").body)
         self.assertRegex(badge[0].text, r"^krerun: reproducible \(disputed\), .*s, in a sandbox$")
         self.assertIn("http://localhost/runs/", self.page(f"/runs/{self.wrong}", Host="a.example;reboot").text)
+
+    def check_an_imported_run(self):
+        unbound, failed = (self.page(f"/runs/{self.imported[i]['id']}").text for i in [0, -1])
+        for text in [f"{HOSTILE} (CC-BY-4.0)", f"In the index {self.imported[0]['id']}", "Workload size=64, the last of 2 cases",
+                     "seed=5, size=33", "author = {{A board}}", "with krerun bind,", "Request a rerun"]:
+            self.assertIn(text, unbound)
+        self.assertIn("year = {2025}", failed)
+        self.assertNotIn("Request a rerun", failed)
+
+    def check_other_entries(self):
+        compared = self.page(f"/entries/{self.status(self.verified)['comparisons'][0]['reruns'][0]['entry']}")
+        self.assertLessEqual({f"/runs/{self.verified[7:]}", f"/runs/{self.untried[7:]}"}, set(compared.values("href")))
+        self.assertIn("Ratio", compared.text)
+        entry = self.json("krerun-coordinator", "take-down", "net", self.note, "--reason", HOSTILE, "--yes")["entry"]
+        self.assertIn(f"took its text down in #{entry}: {HOSTILE}", self.page(f"/entries/{self.note}").text)
+        signer = self.status(self.verified)["notes"][0]["signer"]
+        self.refused(2, "key", "krerun-coordinator", "ban", "net", signer[:12], "--reason", "spam", remedy="/entries/N")
+        self.assertIn(signer, self.page(f"/entries/{self.note}").text)
 
     def check_an_attestation(self):
         page = self.page(f"/entries/{self.attestation}")
@@ -154,18 +189,45 @@ class Board(BoardCase):
     def credits(self):
         return [(card.get("owner"), card["passes"], card["failures"]) for card in self.get("/api/v1/volunteers")["cards"]]
 
+    def check_revoked_keys(self):
+        def revoke(*whom, start):
+            self.call("krerun-coordinator", "revoke", "net", *whom, "--from", start, "--reason", "a test", "--yes")
+
+        def standing():
+            card = next(card for card in self.get("/api/v1/volunteers")["cards"] if card["agent"] == self.ours)
+            return card["retired"], card["revoked"], card.get("revokedFrom"), card["passes"], card["failures"], card["latestEntry"]
+
+        stranger, _, visitor = self.status(self.verified)["reruns"]
+        failure, comparison = self.status(self.wrong)["reruns"][0]["entry"], standing()[-1]
+        self.call("krerun-coordinator", "rotate", "net", "--old", self.ours, "--new", Key().public.hex())
+        self.assertEqual(standing(), (True, False, None, 1, 1, comparison))
+        self.assertIn("operator controlled retired", self.page("/volunteers").text)
+        revoke("--owner", "operator", start=comparison)
+        self.assertEqual(standing(), (False, True, comparison, 0, 1, failure))
+        self.assertIn(f"revoked from #{comparison}", self.page("/volunteers").text)
+        revoke("--key", stranger["agent"], start=0)
+        for rerun in [stranger, visitor]:
+            self.call("krerun-coordinator", "void", "net", rerun["entry"], "--reason", "a test", "--yes")
+        self.assertEqual(self.credits(), [("operator", 0, 1)])
+
     def check_the_network(self):
-        self.assertEqual(self.credits(), [("operator", 2, 1), (None, 1, 0)])
+        self.assertEqual(self.credits(), [("operator", 2, 1), (None, 1, 0), (None, 1, 0)])
         queue = self.get("/api/v1/queue")
         self.assertEqual([(row["run"], row.get("against")) for row in queue["waiting"]],
                          [(self.verified, self.untried), (self.queued, None)])
-        self.assertEqual([(row["hardware"], row["waiting"], row["canMoveLevel"]) for row in queue["wanted"]],
-                         [("krerun stand-in GPU", 2, 1)])
+        self.assertEqual([(row["hardware"], row["waiting"], row["canMoveLevel"], row["notVouched"]) for row in queue["wanted"]],
+                         [("krerun stand-in GPU", 2, 1, 2)])
+        self.assertIn("an approved ownerand a vouch", self.page("/queue").text)
+        self.assertIn("Found right Found wrong", self.page("/volunteers").text)
         self.assertIn(self.http("GET", "/log/checkpoint").body.decode(), self.page("/log").blocks)
         metrics = self.http("GET", "/metrics").body.decode().splitlines()
         self.assertLessEqual({f"krerun_log_entries {self.size()}", "krerun_queue_waiting 2", "krerun_log_halted 0"}, set(metrics))
+        self.call("krerun", "request", self.wrong)
+        self.assertIn("reproducible disputed", self.page("/queue").text)
+        self.call("krerun", "cancel", self.wrong)
         self.call("krerun-coordinator", "void", "net", self.attestation, "--reason", "ECC errors", "--yes")
-        self.assertEqual(self.credits(), [("operator", 1, 1), (None, 1, 0)])
+        self.assertEqual(self.credits(), [("operator", 1, 1), (None, 1, 0), (None, 1, 0)])
+        self.check_revoked_keys()
         before = self.get("/api/v1/volunteers"), self.get("/api/v1/directory")
         self.stop(self.server)
         self.sql("DELETE FROM cards; UPDATE listed_runs SET gpu = NULL")
@@ -181,11 +243,16 @@ class Board(BoardCase):
         size = self.size()
         for headers in [{"Origin": "https://other.example"}, {"Origin": "null"}, {"Sec-Fetch-Site": "cross-site"}]:
             self.assertEqual(self.press(runs[0], headers).status, 403)
-        self.assertEqual(self.press(self.imported[1]["runDigest"]).status, 403)
+        self.assertEqual(self.press(self.imported[-1]["runDigest"]).status, 403)
         self.assertEqual(self.press(runs[0][:16], {"Origin": self.url}).headers["Location"], f"/runs/{runs[0][7:]}#queue")
         presses = [(0, "127.0.0.2"), (1, "127.0.0.2"), (1, "127.0.0.3"), (2, "127.0.0.4")]
         self.assertEqual([self.press(runs[run], source=source).status for run, source in presses], [303, 429, 303, 429])
         self.assertEqual((self.size(), [self.status(run)["queue"]["requests"] for run in runs]), (size + 2, [1, 1, 0]))
+        unbound = self.imported[1]["runDigest"]
+        self.let_pass(86400)
+        self.assertEqual(self.press(unbound).status, 303)
+        position = self.status(unbound)["queue"]["position"]
+        self.assertIn(f"number {position} in the queue, and waits for a bundle", self.page(f"/runs/{unbound}").text)
         self.assertEqual(self.audit()["ignored"], [])
 
     def check_the_other_routes(self):
@@ -208,8 +275,8 @@ class Board(BoardCase):
 
     def test_a_network_with_something_on_every_page(self):
         self.populate()
-        for check in [self.check_every_link, self.check_search, self.check_a_run, self.check_an_attestation, self.check_the_network,
-                      self.check_the_button, self.check_the_other_routes]:
+        for check in [self.check_every_link, self.check_search, self.check_a_run, self.check_an_imported_run, self.check_an_attestation,
+                      self.check_other_entries, self.check_the_network, self.check_the_button, self.check_the_other_routes]:
             with self.subTest(check.__name__):
                 check()
 
@@ -227,3 +294,6 @@ class Board(BoardCase):
         self.assertEqual(50 * (first["pages"] - 1) + len(self.found(f"page={first['pages']}")), total)
         for source in first["choices"]["source"]:
             self.assertIn("through KernelIndex", self.page(f"/runs/{self.found('source=' + quote(source['name']))[0]}").text)
+        rows = self.get("/api/v1/directory?q=flashinfer_wrapper_8028be&operation=gemm_n34816_k5120")["runs"]
+        self.assertGreater(len({row["workload"] for row in rows}), 25)
+        self.assertRegex(self.page(f"/runs/{rows[0]['run']}").text, f"(?s)Workload {rows[0]['workload']} .*own level for it is.*author = ..baseline")
