@@ -59,5 +59,6 @@ class Proxy(RerunCase):
         self.assertIn("default-src", direct.getheader("Content-Security-Policy"))
         self.assertEqual(proxied.getheader("Content-Security-Policy"), direct.getheader("Content-Security-Policy"))
         self.assertIn("max-age", proxied.getheader("Strict-Transport-Security"))
+        self.assertIn(b"krerun audit https://localhost ", self.https("GET", "/log").body)
         self.http_port = self.plain_port
         self.assertEqual(self.http("GET", "/a?b").getheader("Location"), "https://reruns.example.org/a?b")
