@@ -101,10 +101,14 @@ bool supervisor_calibrate(const struct supervision *supervision, struct profile 
     const struct report *report = &session.report;
     struct measurement idle;
     if (!start_confined(&session, &idle, err)) return false;
-    session.child.deadline_ms =
-        clock_monotonic_ms() + min_u64(START_PATIENCE_MS, 1000 * supervision->time_limit_seconds);
+    uint64_t limit_ms = min_u64(START_PATIENCE_MS, 1000 * supervision->time_limit_seconds);
+    session.child.deadline_ms = clock_monotonic_ms() + limit_ms;
     enum child_outcome outcome = receive_report(&session);
     int status = child_end(&session.child, outcome == CHILD_GONE ? EXIT_GRACE_MS : 0);
+    if (outcome == CHILD_LATE && limit_ms < START_PATIENCE_MS)
+        return FAIL(err, ERR_ENVIRONMENT, "Raise --time-limit.",
+                    "calibrating took longer than the time limit of %" PRIu64 " s",
+                    supervision->time_limit_seconds);
     if (outcome != CHILD_OK || report->type != REPORT_PROFILE)
         return explain_silence(report, outcome, status, "calibrated the GPU", err);
     *profile = report->profile;

@@ -148,7 +148,8 @@ class Board(BoardCase):
                      f"author = {{{{Key {full['claim']['publisher'][:12]}}}}}",
                      f"{full['claim']['latencyNs'] / 1000:.2f} µs claimed on krerun stand-in GPU"]:
             self.assertIn(text, page.text)
-        self.assertRegex(page.text, r"stand-in GPU [\d.]+ µs [-+][\d.]+% passed, consistent(?s:.*)Another GPU [\d.]+ µs  passed, not comparable")
+        self.assertRegex(page.text, r"stand-in GPU [\d.]+ µs [-+][\d.]+% passed, consistent(?s:.*)"
+                                    r"Another GPU [\d.]+ µs  passed, not comparable")
         wrong = self.page(f"/runs/{self.wrong}").text
         self.assertRegex(wrong, "(?s)Vouched yes.*GPU   wrong output.*Cases.*size=33.*size=64")
         self.assertNotRegex(wrong, "wrong_output|Claimed in")  # The receipt that it names is another bundle's.
@@ -296,4 +297,5 @@ class Board(BoardCase):
             self.assertIn("through KernelIndex", self.page(f"/runs/{self.found('source=' + quote(source['name']))[0]}").text)
         rows = self.get("/api/v1/directory?q=flashinfer_wrapper_8028be&operation=gemm_n34816_k5120")["runs"]
         self.assertGreater(len({row["workload"] for row in rows}), 25)
-        self.assertRegex(self.page(f"/runs/{rows[0]['run']}").text, f"(?s)Workload {rows[0]['workload']} .*own level for it is.*author = ..baseline")
+        self.assertRegex(self.page(f"/runs/{rows[0]['run']}").text,
+                         f"(?s)Workload {rows[0]['workload']} .*own level for it is.*author = ..baseline")

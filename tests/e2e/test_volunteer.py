@@ -156,6 +156,7 @@ class Setbacks(VolunteerCase):
         runs = self.request_runs(2)
         self.finish(self.agent("ours", "--time-limit", 1, "--max-failures", 1, hang=HANG), 3)
         self.assertRegex(self.gpus("reason")[0], "1 job in a row failed .* even a shipped kernel fails: .*within 5 s")
+        self.assertIn("names no profile: calibrating took longer than the time limit of 1 s", self.read("ours.log"))
         self.until(lambda: sorted(map(self.leases, runs)) == [["answered"], ["returned"]])
 
     def test_bundles_that_overrun_do_not_stop_a_sound_gpu(self):

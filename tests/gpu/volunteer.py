@@ -127,6 +127,7 @@ def owner_comes_first():
         hold("a pause frees the GPU", took < 3, f"{took:.1f} s")
     leases = [rerun["state"] for rerun in run("krerun", "status", name)["reruns"]]
     hold("both leases are handed back", leases == ["returned"] * 2, leases)
+    run("krerun-agent", "resume", 0)
 
 
 def overruns_leave_it_sound():
@@ -138,7 +139,8 @@ def overruns_leave_it_sound():
         run("krerun", "request", run("krerun", "publish", source, "--claim=claim.json")["run"])
     agent = subprocess.run([*FIRST_GPU, "--time-limit=3", "--max-failures=1", "--exit-when-idle=3"], capture_output=True, text=True)
     verdicts = re.findall("passed|did not end", agent.stderr)
-    hold("sound after an overrun", agent.returncode == 0 and verdicts[:1] == ["did not end"] and "passed" in verdicts, verdicts)
+    is_sound = agent.returncode == 0 and verdicts[:1] == ["did not end"] and "passed" in verdicts
+    hold("sound after an overrun", is_sound, verdicts if is_sound else agent.stderr)
 
 
 def main():
