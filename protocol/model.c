@@ -19,6 +19,8 @@
 #define PIPELINED_SPREAD 0.2
 #define CARRIED_SPREAD 0.05
 #define UNMEASURED_SPREAD 0.2
+/* Each of the two reruns pays its own context's launch cost, which a profile averages away. */
+#define CONTEXT_SPREAD_NS 500
 /* Where the kernel's making decides, and the plan's facts do not. */
 #define UNPIPELINED_FACTOR 2
 #define OTHER_FACTOR 10
@@ -169,11 +171,10 @@ struct aggregate model_carry(const struct profile *from, const struct target *to
     double doubted = is_trusted ? rest : net;
     double sure = launch + (net - doubted) * by_model;
     double spread = to->measured ? CARRIED_SPREAD : UNMEASURED_SPREAD;
-    return interval(expected,
-                    fmin(expected, sure + doubted * fmin(by_cores, fmin(by_memory, by_latency))) *
-                        (1 - spread),
-                    fmax(expected, sure + doubted * fmax(by_cores, fmax(by_memory, by_latency))) *
-                        (1 + spread));
+    double low = fmin(expected, sure + doubted * fmin(by_cores, fmin(by_memory, by_latency)));
+    double high = fmax(expected, sure + doubted * fmax(by_cores, fmax(by_memory, by_latency)));
+    return interval(expected, low * (1 - spread) - CONTEXT_SPREAD_NS,
+                    high * (1 + spread) + CONTEXT_SPREAD_NS);
 }
 
 static void scale(uint64_t *figure, uint64_t to, uint64_t from) {

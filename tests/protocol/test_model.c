@@ -69,7 +69,10 @@ static void only_what_memory_bounds_gains_from_faster_memory(void **state) {
     struct modelled_case other = {{3000000, 0, 0, WORK_OTHER, 4}, {1, 1, 100, 8}};
     (void)state;
     faster.profile.cold.points[1].values[TRAFFIC_READ] = 4500;
-    assert_int_equal(model_carry(&card, &faster, &stream, 6000).ns, 4500);
+    struct aggregate brief = model_carry(&card, &faster, &stream, 6000);
+    assert_int_equal(brief.ns, 4500);
+    assert_int_equal(brief.low_ns, 3775);
+    assert_int_equal(brief.high_ns, 5225);
     struct aggregate slow = model_carry(&card, &faster, &other, 103000);
     assert_int_equal(slow.ns, 101500);
     assert_true(slow.low_ns < 53000 && slow.high_ns > 103000);
