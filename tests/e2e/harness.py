@@ -87,7 +87,7 @@ class Case(unittest.TestCase):
         self.assertEqual(messages, [len(lines) - 2], result.stderr)
         self.assertRegex(lines[-2], cause)
         self.assertRegex(lines[-1], rf"^  (?=\S).*{remedy}")
-        self.assertEqual([path.name for path in self.folder.rglob("*.partial")], [])
+        self.settled(lambda: [name for _, folders, files in os.walk(self.folder) for name in folders + files])
         return result
 
     def start(self, name, *command, env=None, **options):
@@ -130,8 +130,19 @@ class Case(unittest.TestCase):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return name
 
+    def settled(self, list_names):
+        """The names, once none is partial. A running agent's is so only for a moment, and one that was left behind stays."""
+        end = time.monotonic() + PATIENCE
+        while True:
+            names = list_names()
+            partial = [name for name in names if name.endswith(".partial")]
+            if not partial:
+                return names
+            self.assertLess(time.monotonic(), end, f"left behind: {partial}")
+            time.sleep(0.05)
+
     def names(self, folder):
-        return sorted(path.name for path in (self.folder / folder).glob("*"))
+        return self.settled(lambda: sorted(path.name for path in (self.folder / folder).glob("*")))
 
     def source(self, name="vectoradd", **launch):
         """A copy of the shipped vectoradd, with members of its launch replaced."""

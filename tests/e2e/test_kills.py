@@ -42,7 +42,8 @@ class Kills:
         agents, chance = {name: self.start_agent(name) for name in AGENTS}, random.Random(SEED)
         for number in range(KILLS):
             # Enough that there is always work, and few enough that it ends soon after the last kill.
-            if len(self.runs) < 3 + len(self.names("theirs/receipts")) and (number < 3 or number % 4 == 0):
+            # A kill may leave a partial file, whose name begins with a dot.
+            if len(self.runs) < 3 + len(list(self.folder.glob("theirs/receipts/[!.]*"))) and (number < 3 or number % 4 == 0):
                 self.add_run()
             time.sleep(chance.uniform(0, 0.25))
             self.strike(chance.choice([*AGENTS, *self.servers]), agents)
