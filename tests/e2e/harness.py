@@ -112,10 +112,10 @@ class Case(unittest.TestCase):
         process.kill()
         process.wait()
 
-    def until(self, condition):
+    def until(self, look, is_done=bool):
         end = time.monotonic() + PATIENCE
-        while not (value := condition()):
-            self.assertLess(time.monotonic(), end, {path.name: path.read_text() for path in self.folder.glob("*.log")})
+        while not is_done(value := look()):
+            self.assertLess(time.monotonic(), end, (value, {path.name: path.read_text() for path in self.folder.glob("*.log")}))
             time.sleep(0.05)
         return value
 
@@ -132,14 +132,7 @@ class Case(unittest.TestCase):
 
     def settled(self, list_names):
         """The names, once none is partial. A running agent's is so only for a moment, and one that was left behind stays."""
-        end = time.monotonic() + PATIENCE
-        while True:
-            names = list_names()
-            partial = [name for name in names if name.endswith(".partial")]
-            if not partial:
-                return names
-            self.assertLess(time.monotonic(), end, f"left behind: {partial}")
-            time.sleep(0.05)
+        return self.until(list_names, lambda names: not any(name.endswith(".partial") for name in names))
 
     def names(self, folder):
         return self.settled(lambda: sorted(path.name for path in (self.folder / folder).glob("*")))
