@@ -207,6 +207,16 @@ static bool compare_all(struct comparing *comparing, struct error *err) {
     return true;
 }
 
+/* A struct's only leftover can be the lowest byte of an aligned address, as where its first member
+ * is empty. Two processes have the same one too often. */
+static bool keeps_what_may_be_left_over(const struct comparing *comparing) {
+    size_t size = comparing->bytes[0].size;
+    if (size == WORD || is_scalar(comparing, 0)) return false;
+    for (size_t at = 0; at < size; at++)
+        if (comparing->result[at] && comparing->result[at] % WORD == 0) return true;
+    return false;
+}
+
 json_t *pairing_argument(struct pairing *pairing, json_t *const recorded[2], struct error *err) {
     SCOPED(comparing_free)
     struct comparing comparing = {pairing, recorded, .relocations = json_array()};
@@ -223,6 +233,7 @@ json_t *pairing_argument(struct pairing *pairing, json_t *const recorded[2], str
     buffer_append(&result, comparing.bytes[0].data, size);
     comparing.result = result.data;
     if (!compare_all(&comparing, err)) return NULL;
+    if (keeps_what_may_be_left_over(&comparing)) pairing->build->may_hide_leftovers = true;
 
     json_t *only = json_array_size(comparing.relocations) == 1
                        ? json_array_get(comparing.relocations, 0)

@@ -11,7 +11,7 @@ struct build {
     json_t *modules, *constants, *plans, *cases;
     /* How a replay may differ from the original. */
     size_t leftover_bytes;
-    bool may_hide_leftovers; /* it found some by comparing, so chance may have hidden others */
+    bool may_hide_leftovers; /* that the two processes have alike by chance */
     bool reads_on_host, differs_after_reading;
     char suspect[360]; /* empty if nothing is known to */
     char doubt[360];   /* for the publisher to know even if the replay passes; or empty */

@@ -94,7 +94,8 @@ static bool look_for_hidden_leftovers(struct capture *capture, struct error *err
     if (capture->build.keeps_leftovers || !capture->build.may_hide_leftovers) return true;
     for (unsigned process = 2; process < MOST_PROCESSES; process++) {
         SCOPED(build_free) struct build other = {0};
-        print_progress("Recording %s again, since its arguments hold leftovers.", capture->name);
+        print_progress("Recording %s again, since its arguments may hold leftovers.",
+                       capture->name);
         json_auto_t *tools = python_record(&capture->task, process, err);
         if (!tools || !build_plans(&capture->task, process, false, &other, err)) return false;
         build_take_in(&capture->build, &other);

@@ -73,13 +73,15 @@ class Locally(Capturing, Case):
         self.assertIn("An argument of padded_vectoradd points to other memory in some processes", warnings(0, 0, 0, 1))
         self.assertNotIn("other memory", warnings(0, 0, 0, 0))
 
-    def test_more_processes_are_recorded_only_where_arguments_hold_leftovers(self):
+    def test_more_processes_are_recorded_only_where_arguments_may_hold_leftovers(self):
         def argument(*recorded):
             self.capture_padded([f"09000000{varies}000000{often_alike}000000" for varies, often_alike in recorded])
             plans = json.loads(self.read("my_kernel.bundle/bundle.json"))["plans"]
             return len(self.read("kept/processes")), {plan["steps"][0]["arguments"][-1]["bytes"] for plan in plans}
 
-        self.assertEqual(argument(("10", "c0"), ("10", "c0")), (2, {"0900000010000000c0000000"}))
+        self.assertEqual(argument(("11", "c3"), ("11", "c3")), (2, {"0900000011000000c3000000"}))
+        self.assertEqual(argument(*[("11", "c0")] * 4), (4, {"0900000011000000c0000000"}))
+        self.assertEqual(argument(*[("11", "c0")] * 3, ("11", "80")), (4, {"090000001100000000000000"}))
         self.assertEqual(argument(("10", "c0"), ("20", "c0"), ("30", "c0"), ("40", "80")), (4, {"090000000000000000000000"}))
         self.assertEqual(argument(("10", "c0"), ("20", "c0"), ("30", "80"), ("10", "c0")), (4, {"090000000000000000000000"}))
 

@@ -2,7 +2,7 @@
 """Captures the submissions of tests/capture, and defines the example operations.
 
 Run it from a package, on a GPU host that has PyTorch, Triton, CuPy and nvcc:
-    tests/gpu/capture.py [--keep DIR] [--only PATTERN] [submissions] [digests] [times] [floors] [network]
+    tests/gpu/capture.py [--keep DIR] [--only PATTERN] [--repeat N] [submissions] [digests] [times] [floors] [network]
 """
 
 import argparse
@@ -98,23 +98,24 @@ def submissions():
     in_parallel([(try_definition, folder) for folder in DEFINED] + [(try_submission, name) for name in ROWS])
 
 
-def capture_again(name):
+def capture_again(name, number):
     """With empty compiler caches, so that nothing is the same merely because it was kept."""
     caches = {variable: tempfile.mkdtemp(dir=Path.cwd()) for variable in ["TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "CUPY_CACHE_DIR"]}
-    folder = f"{label(name)}_again"
+    folder, title = f"{label(name)}_again{number}", f"{name} again {number}"
     result = capture(name, *ROWS[name][:2], folder, **caches)
     manifests = [Path(f"{place}.bundle/bundle.json") for place in (label(name), folder)]
     same = all(path.exists() for path in manifests) and manifests[0].read_text() == manifests[1].read_text()
     if same or not all(path.exists() for path in manifests):
-        return report(f"{name} again", same, "the same digest" if same else last_words(result))
+        return report(title, same, "the same digest" if same else last_words(result))
     first, second = (path.read_text() for path in manifests)
     at = len(os.path.commonprefix([first, second]))
-    report(f"{name} again", False, f"from character {at}, after {first[at - 60:at]}: {first[at:at + 32]} or {second[at:at + 32]}")
+    report(title, False, f"from character {at}, after {first[at - 60:at]}: {first[at:at + 32]} or {second[at:at + 32]}")
 
 
 def digests():
     """Those that tune themselves may choose anew, and then rightly differ."""
-    in_parallel([(capture_again, name) for name, row in ROWS.items() if row[2] == "0" and not re.search("autotuned|compiled", name)])
+    names = [name for name, row in ROWS.items() if row[2] == "0" and not re.search("autotuned|compiled", name)]
+    in_parallel([(capture_again, name, number + 1) for number in range(options.repeat) for name in names])
 
 
 def profile(work):
@@ -319,6 +320,7 @@ def main():
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("--keep", help="work in this folder, where a later run of other parts finds the bundles")
 parser.add_argument("--only", default="", help="only the submissions whose names match")
+parser.add_argument("--repeat", type=int, default=1, metavar="N", help="how many more captures of each must give the first one's digest")
 parser.add_argument("parts", nargs="*")
 options = parser.parse_args()
 main()
