@@ -15,7 +15,7 @@ add_executable(krerun
   note.c operations.c pack.c predict.c predict_sources.c publish.c remote.c
   request.c search.c status.c status_view.c submit.c verify.c)
 target_link_libraries(krerun PRIVATE krerun_plan_builder krerun_kernels krerun_storage krerun_log_reader)
-foreach(module __init__ __main__ addresses allocations common contents recording submission tensors)
+foreach(module __init__ __main__ addresses allocations common contents recording submission tensors tuning)
   embed_text(krerun python_${module} capture/krerun_capture/${module}.py)
 endforeach()
 

@@ -28,7 +28,12 @@ static void print_warnings(const struct capture *capture) {
         print_progress(
             "It reads from the GPU in mid-call. A replay does not wait for that, so it is faster "
             "than the original, and its work is what these inputs led to.");
-    if (capture->build.doubt[0]) print_progress("%s", capture->build.doubt);
+    if (capture->build.differs_after_reading && !capture->build.keeps_leftovers)
+        print_progress("Bytes of its arguments differ between the captures, and were zeroed. They "
+                       "may have come from what it read.");
+    const char *doubt;
+    json_t *unused;
+    json_object_foreach (capture->build.doubts, doubt, unused) print_progress("%s", doubt);
     if (capture->build.keeps_leftovers)
         print_progress(
             "Its arguments hold bytes that vary between processes, so another capture may "

@@ -88,7 +88,7 @@ static bool prove(const struct cli_call *call, const struct known_operation *kno
     if (measurement->failure.reason == FAILURE_CONTROL_MISSED)
         return FAIL(err, ERR_FALSE, "Tighten it, or draw inputs whose results vary more.", "%s",
                     measurement->failure.message);
-    if (!passed && measurement->failure.reason == FAILURE_WRONG_OUTPUT)
+    if (!passed && err->code == ERR_FALSE && measurement->failure.reason == FAILURE_WRONG_OUTPUT)
         return FAIL(err, ERR_FALSE,
                     "One of the two is wrong, or the tolerance is too tight for an honest kernel.",
                     "the kernel and the reference disagree: %s", measurement->failure.message);

@@ -58,14 +58,16 @@ static enum agreement take_tensor_map(struct comparing *comparing, size_t at, st
     return PLACE_FOUND;
 }
 
-static const json_t *launch_of(const struct comparing *comparing) {
-    return comparing->pairing->orders[0].steps[comparing->pairing->step].event;
+static const char *entry_of(const struct comparing *comparing) {
+    return json_text_at(pairing_event(comparing->pairing, 0), "entry");
 }
 
 /* PyTorch passes many empty structs, each of which is one byte of leftovers. */
 static bool is_empty_struct(const struct comparing *comparing) {
     return comparing->bytes[0].size == 1 && comparing->bytes[0].data[0] > 1 &&
-           text_starts_with(json_text_at(launch_of(comparing), "entry"), "_ZN2at6native");
+           text_starts_with(entry_of(comparing), "_ZN2at6native") &&
+           !strstr(entry_of(comparing), "FillFunctorIh") &&
+           !strstr(entry_of(comparing), "FillFunctorIa");
 }
 
 static void clear(struct comparing *comparing, size_t at, size_t size) {
@@ -100,9 +102,11 @@ static bool is_scalar(const struct comparing *comparing, size_t at) {
     static const uint8_t zeros[HALF];
     const uint8_t *first = comparing->bytes[0].data;
     const uint8_t *second = comparing->bytes[1].data;
+    if (comparing->bytes[0].size == 1 && first[0] + second[0] == 1 &&
+        !pairing_is_in_a_library(comparing->pairing))
+        return true; /* a bool */
     /* Only C++ has structs of one or two bytes. */
-    if (comparing->bytes[0].size < HALF)
-        return !text_starts_with(json_text_at(launch_of(comparing), "entry"), "_Z");
+    if (comparing->bytes[0].size < HALF) return !text_starts_with(entry_of(comparing), "_Z");
     if (comparing->bytes[0].size != WORD) return comparing->bytes[0].size == HALF;
     if (json_count_at(comparing->recorded[0], "offset") % WORD) return false;
     size_t other = HALF - at;
@@ -146,15 +150,14 @@ static bool compare_values(struct comparing *comparing, size_t at, size_t size, 
     if (is_scalar(comparing, at))
         return REFUSE(err, SAME_EVERY_TIME, "the two captures differ in %s", pairing->where);
     if (pairing->orders[0].reads_on_host) pairing->build->differs_after_reading = true;
-    if (comparing->bytes[0].size == 1 || pairing->build->keeps_leftovers) return true;
-    pairing_suspect(pairing, "differs between the two captures at byte %zu", at);
-    /* The libraries' structs are known to be full of leftovers. */
-    if (!text_starts_with(json_text_at(launch_of(comparing), "library"), "lib") &&
-        !pairing->build->doubt[0])
-        TEXT_FORMAT(pairing->build->doubt,
-                    "Byte %zu of %s differs between the two captures. It was taken for padding, "
-                    "and zeroed.",
-                    at, pairing->where);
+    if (pairing->build->keeps_leftovers) return true;
+    if (comparing->bytes[0].size > 1)
+        pairing_suspect(pairing, "differs between the two captures at byte %zu", at);
+    if (!pairing_is_in_a_library(pairing))
+        build_doubt(
+            pairing->build,
+            "Bytes of %s differ between the captures. They were taken for padding, and zeroed.",
+            pairing->where);
     return true;
 }
 

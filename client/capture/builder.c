@@ -9,8 +9,8 @@
 #define STAY_ON_THE_GPU "Compute all of it on the GPU."
 
 struct build build_begin(const struct operation *operation, bool keeps_leftovers) {
-    return (struct build){operation,    keeps_leftovers, json_array(),
-                          json_array(), json_array(),    json_array()};
+    return (struct build){operation,    keeps_leftovers, json_array(), json_array(),
+                          json_array(), json_array(),    json_object()};
 }
 
 void build_free(struct build *build) {
@@ -18,6 +18,16 @@ void build_free(struct build *build) {
     json_decref(build->constants);
     json_decref(build->plans);
     json_decref(build->cases);
+    json_decref(build->doubts);
+}
+
+void build_doubt(struct build *build, const char *format, ...) {
+    char doubt[400];
+    va_list arguments;
+    va_start(arguments, format);
+    text_vformat(doubt, sizeof doubt, format, arguments);
+    va_end(arguments);
+    json_object_set_new_nocheck(build->doubts, doubt, json_true());
 }
 
 static void pairing_free(struct pairing **pairing) {
@@ -31,12 +41,8 @@ static void pairing_free(struct pairing **pairing) {
     free(*pairing);
 }
 
-static json_t *event_of(const struct pairing *pairing, size_t side) {
-    return pairing->orders[side].steps[pairing->step].event;
-}
-
 static void name_the_step(struct pairing *pairing, const char *part) {
-    const json_t *event = event_of(pairing, 0);
+    const json_t *event = pairing_event(pairing, 0);
     const char *entry = json_text_at(event, "entry");
     TEXT_FORMAT(pairing->where, "%s%sstep %zu (%.80s)", part, part[0] ? " of " : "", pairing->step,
                 entry[0] ? entry : json_text_at(event, "type"));
@@ -66,8 +72,8 @@ static bool copy_plain_members(const struct pairing *pairing, json_t *step, stru
                                        "value",
                                        "valueBytes"};
     for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        json_t *first = json_object_get(event_of(pairing, 0), keys[i]);
-        json_t *second = json_object_get(event_of(pairing, 1), keys[i]);
+        json_t *first = json_object_get(pairing_event(pairing, 0), keys[i]);
+        json_t *second = json_object_get(pairing_event(pairing, 1), keys[i]);
         if ((first || second) && !json_equal(first, second)) return differ(pairing, keys[i], err);
         if (first) json_object_set(step, keys[i], first);
     }
@@ -92,7 +98,7 @@ static bool add_module(struct pairing *pairing, json_t *step, struct error *err)
         if (text_equal(json_text_at(known, "name"), name)) return true;
     json_array_append_new(pairing->build->modules,
                           json_pack("{s:s, s:s, s:[s]}", "name", name, "library",
-                                    json_text_at(event_of(pairing, 0), "library"), "files",
+                                    json_text_at(pairing_event(pairing, 0), "library"), "files",
                                     digest_hex(&blob).text));
     return true;
 }
@@ -113,7 +119,7 @@ static bool find_initial_value(struct pairing *pairing, size_t side, json_t **va
                 "the host sets the variable '%.100s' in pieces or between launches", symbol);
         *variable = upload->event;
         upload->is_claimed = true;
-        TEXT_FORMAT(pairing->build->doubt,
+        build_doubt(pairing->build,
                     "Each call uploads the variable '%.100s'. A replay sets it beforehand, and "
                     "does not time that.",
                     symbol);
@@ -127,12 +133,12 @@ static bool find_initial_value(struct pairing *pairing, size_t side, json_t **va
 static bool add_globals(struct pairing *pairing, const char *module, struct error *err) {
     size_t i;
     json_t *variable;
-    if (json_array_size(json_object_get(event_of(pairing, 0), "globals")) !=
-        json_array_size(json_object_get(event_of(pairing, 1), "globals")))
+    if (json_array_size(json_object_get(pairing_event(pairing, 0), "globals")) !=
+        json_array_size(json_object_get(pairing_event(pairing, 1), "globals")))
         return differ(pairing, "variables", err);
-    json_array_foreach (json_object_get(event_of(pairing, 0), "globals"), i, variable) {
-        json_t *values[] = {variable,
-                            json_array_get(json_object_get(event_of(pairing, 1), "globals"), i)};
+    json_array_foreach (json_object_get(pairing_event(pairing, 0), "globals"), i, variable) {
+        json_t *values[] = {
+            variable, json_array_get(json_object_get(pairing_event(pairing, 1), "globals"), i)};
         const char *symbol = json_text_at(variable, "symbol");
         struct digest blob;
         if (!find_initial_value(pairing, 0, &values[0], err) ||
@@ -158,9 +164,9 @@ static bool build_launch(struct pairing *pairing, json_t *step, struct error *er
     json_object_set_new(step, "arguments", arguments);
     size_t i;
     json_t *argument;
-    json_array_foreach (json_object_get(event_of(pairing, 0), "arguments"), i, argument) {
+    json_array_foreach (json_object_get(pairing_event(pairing, 0), "arguments"), i, argument) {
         json_t *const recorded[] = {
-            argument, json_array_get(json_object_get(event_of(pairing, 1), "arguments"), i)};
+            argument, json_array_get(json_object_get(pairing_event(pairing, 1), "arguments"), i)};
         char part[32];
         TEXT_FORMAT(part, "argument %zu", i);
         name_the_step(pairing, part);
@@ -171,8 +177,8 @@ static bool build_launch(struct pairing *pairing, json_t *step, struct error *er
 }
 
 static bool add_place(struct pairing *pairing, json_t *step, const char *key, struct error *err) {
-    const uint64_t addresses[] = {json_count_at(event_of(pairing, 0), key),
-                                  json_count_at(event_of(pairing, 1), key)};
+    const uint64_t addresses[] = {json_count_at(pairing_event(pairing, 0), key),
+                                  json_count_at(pairing_event(pairing, 1), key)};
     json_t *place;
     enum agreement agreement = pairing_find_place(pairing, addresses, true, &place, err);
     if (agreement == PLACE_FOUND) json_object_set_new(step, key, place);
@@ -188,7 +194,7 @@ static bool add_place(struct pairing *pairing, json_t *step, const char *key, st
 
 /* It becomes a copy from a constant. */
 static bool build_upload(struct pairing *pairing, json_t *step, struct error *err) {
-    const json_t *event = event_of(pairing, 0);
+    const json_t *event = pairing_event(pairing, 0);
     const struct order *order = &pairing->orders[0];
     struct digest blob;
     if (json_is_true(json_object_get(event, "holdsAddresses")))
@@ -196,7 +202,7 @@ static bool build_upload(struct pairing *pairing, json_t *step, struct error *er
                       "%s puts pointers in device memory, which cannot be captured",
                       pairing->where);
     if (!digest_parse(json_text_at(event, "blob"), &blob) ||
-        !text_equal(json_text_at(event, "blob"), json_text_at(event_of(pairing, 1), "blob"))) {
+        !text_equal(json_text_at(event, "blob"), json_text_at(pairing_event(pairing, 1), "blob"))) {
         if (order->reads_on_host && order->first_read_follows <= pairing->step)
             return REFUSE(err, STAY_ON_THE_GPU,
                           "the result passes through the host: it reads from the GPU after %zu "
@@ -208,6 +214,9 @@ static bool build_upload(struct pairing *pairing, json_t *step, struct error *er
                    : REFUSE(err, STAY_ON_THE_GPU, "%s is of more than a blob can hold",
                             pairing->where);
     }
+    build_doubt(pairing->build,
+                "Each call uploads %s. A replay copies that within the GPU, which is faster.",
+                text_bytes(json_count_at(event, "bytes")).text);
     json_object_set_new(step, "type", json_string("copy"));
     json_object_set_new(step, "from",
                         json_pack("{s:s}", "buffer", pairing_add_constant(pairing, &blob).text));
@@ -216,6 +225,7 @@ static bool build_upload(struct pairing *pairing, json_t *step, struct error *er
 
 static bool build_step(struct pairing *pairing, json_t *step, struct error *err) {
     name_the_step(pairing, "");
+    pairing->last_pointed_at = NULL;
     if (pairing->step >= pairing->orders[1].step_count) return differ(pairing, "presence", err);
     if (!copy_plain_members(pairing, step, err)) return false;
     json_auto_t *after = order_dependencies(&pairing->orders[0], pairing->step);
@@ -224,7 +234,7 @@ static bool build_step(struct pairing *pairing, json_t *step, struct error *err)
         pairing->step ? json_pack("[I]", (json_int_t)pairing->step - 1) : json_array();
     if (!json_equal(after, other)) return differ(pairing, "order", err);
     if (!json_equal(after, usual)) json_object_set(step, "after", after);
-    const char *type = json_text_at(event_of(pairing, 0), "type");
+    const char *type = json_text_at(pairing_event(pairing, 0), "type");
     if (text_equal(type, "launch")) return build_launch(pairing, step, err);
     if (text_equal(type, "upload")) return build_upload(pairing, step, err);
     return add_place(pairing, step, "to", err) &&
@@ -310,13 +320,13 @@ void build_take_in(struct build *build, const struct build *other) {
             json_array_foreach (json_object_get(step, "arguments"), k, argument) {
                 const json_t *theirs = json_array_get(arguments_of(other, i, j), k);
                 clear_as_in(argument, theirs);
-                if (!have_the_same_pointers(argument, theirs) && !build->doubt[0])
-                    TEXT_FORMAT(build->doubt,
+                if (!have_the_same_pointers(argument, theirs))
+                    build_doubt(build,
                                 "An argument of %.100s points to other memory in some processes, "
                                 "so another capture may have another digest.",
                                 json_text_at(step, "entry"));
             }
     build->differs_after_reading = build->differs_after_reading || other->differs_after_reading;
     if (!build->suspect[0]) TEXT_COPY(build->suspect, other->suspect);
-    if (!build->doubt[0]) TEXT_COPY(build->doubt, other->doubt);
+    json_object_update_missing(build->doubts, other->doubts);
 }

@@ -168,20 +168,50 @@ static bool replay_passes(const struct capture *capture) {
     return capture->replay.check.measurement.correctness == CORRECTNESS_PASSED;
 }
 
+static bool replay(struct capture *capture, const struct cli_call *call, const char *definition,
+                   struct error *err) {
+    return replay_bundle(call, capture->task.work, capture->bundle, definition, &capture->replay,
+                         err);
+}
+
+static bool replay_verbatim(struct capture *capture, const struct cli_call *call,
+                            const char *definition, struct error *err) {
+    print_progress("Replaying it with every byte of its arguments as they were.");
+    return build_plans(&capture->task, 1, true, &capture->build, err) &&
+           make_bundle(capture, err) && replay(capture, call, definition, err);
+}
+
+/* Zeroing a byte that was no leftover can mend a wrong kernel, as it would one that adds a random
+ * number. If so, `capture` becomes the one that has all its bytes, and fails. */
+static bool passes_verbatim_too(struct capture *capture, const struct cli_call *call,
+                                const char *definition, struct error *err) {
+    if (!capture->build.leftover_bytes) return true;
+    SCOPED(capture_free)
+    struct capture verbatim = {capture->task, capture->name, capture->license,
+                               json_incref(capture->tools)};
+    if (!replay_verbatim(&verbatim, call, definition, err)) return false;
+    if (replay_passes(&verbatim)) return true;
+    struct capture cleared = *capture;
+    *capture = verbatim;
+    verbatim = cleared;
+    if (!consult_original(capture, err)) return false;
+    error_set(err, ERR_MALFORMED, NULL,
+              "its result depends on bytes of its arguments that vary: %s",
+              capture->replay.check.measurement.failure.message);
+    return FAIL_ADVISING(err, "The likely cause: %s.",
+                         cleared.build.suspect[0] ? cleared.build.suspect
+                                                  : "a number that looks like an address");
+}
+
 bool capture_verify(struct capture *capture, const struct cli_call *call, const char *definition,
                     struct error *err) {
-    const char *work = capture->task.work;
     print_progress("Replaying it with libcuda alone, and checking every launch.");
-    if (!replay_bundle(call, work, capture->bundle, definition, &capture->replay, err))
-        return false;
-    if (replay_passes(capture)) return true;
+    if (!replay(capture, call, definition, err)) return false;
+    if (replay_passes(capture)) return passes_verbatim_too(capture, call, definition, err);
     if (!consult_original(capture, err)) return false;
     /* What looked like leftovers may have mattered, unless it may have come from the inputs. */
     if (!capture->build.leftover_bytes || capture->build.differs_after_reading)
         return refuse_replay(capture, err);
-    print_progress("Replaying it with every byte of its arguments as they were.");
-    return build_plans(&capture->task, 1, true, &capture->build, err) &&
-           make_bundle(capture, err) &&
-           replay_bundle(call, work, capture->bundle, definition, &capture->replay, err) &&
+    return replay_verbatim(capture, call, definition, err) &&
            (replay_passes(capture) || refuse_replay(capture, err));
 }

@@ -23,9 +23,20 @@ struct pairing {
     struct order orders[2];
     struct buffer pairs;
     json_t *scratch, *globals;
-    size_t step;     /* that is being built */
-    char where[160]; /* in it, for messages */
+    size_t step;                              /* that is being built */
+    char where[160];                          /* in it, for messages */
+    const struct allocation *last_pointed_at; /* by that step, in the first recording */
 };
+
+/* Of the current step, in one of the recordings. */
+static inline json_t *pairing_event(const struct pairing *pairing, size_t side) {
+    return pairing->orders[side].steps[pairing->step].event;
+}
+
+/* The libraries' structs and workspaces are known to be full of leftovers. */
+static inline bool pairing_is_in_a_library(const struct pairing *pairing) {
+    return text_starts_with(json_text_at(pairing_event(pairing, 0), "library"), "lib");
+}
 
 /* places.c */
 enum agreement { PLACE_FOUND, PLACE_NONE, PLACE_REFUSED };

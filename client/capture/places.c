@@ -33,7 +33,7 @@ static bool refuse_holding(const struct pairing *pairing, const struct allocatio
                            struct error *err) {
     static const char *const reasons[][2] = {
         [HOLDS_ADDRESSES] = {"device memory that holds pointers",
-                             "Pass them as arguments, or have a kernel write them."},
+                             "Pass them as arguments, or have a kernel write them in every call."},
         [HOLDS_STATE] = {"memory through which the result depends on earlier calls",
                          "Reset it inside the function."},
         [HOLDS_TOO_MUCH] = {"a constant larger than the 64 MiB that a blob can hold",
@@ -43,6 +43,26 @@ static bool refuse_holding(const struct pairing *pairing, const struct allocatio
     };
     return REFUSE(err, reasons[allocation->holds][1], "%s points at %s, which cannot be captured",
                   pairing->where, reasons[allocation->holds][0]);
+}
+
+/* A schedule, for one, decides how the work is shared out and leaves the result as it is. */
+static bool is_a_table(const struct allocation *first, const struct allocation *second) {
+    return first->holds == HOLDS_IDLE && !digest_is_zero(&first->blob) &&
+           digest_equal(&first->blob, &second->blob);
+}
+
+static uint64_t choose_fill(struct pairing *pairing, const struct allocation *allocation) {
+    if (allocation->holds == HOLDS_FRESH) return FRESH_FILL;
+    if (allocation->until <= json_array_size(pairing->traces[0].events)) {
+        pairing_suspect(pairing, "points at memory that an earlier call left, and this one frees");
+        return FRESH_FILL;
+    }
+    if (allocation->holds == HOLDS_IDLE && !pairing_is_in_a_library(pairing))
+        build_doubt(pairing->build,
+                    "The result does not depend on the %s that %s points at, so a replay has zeros "
+                    "there. If they steer the work, its time is not the original's.",
+                    text_bytes(allocation->bytes).text, pairing->where);
+    return allocation->fill;
 }
 
 static bool name_buffer(struct pairing *pairing, struct pair *pair, struct error *err) {
@@ -62,7 +82,7 @@ static bool name_buffer(struct pairing *pairing, struct pair *pair, struct error
                       "the two captures differ: %s points at %s that were set before the call, to "
                       "other values in each",
                       pairing->where, text_bytes(first->bytes).text);
-    if (first->holds == HOLDS_CONSTANT) {
+    if (first->holds == HOLDS_CONSTANT || is_a_table(first, second)) {
         TEXT_COPY(pair->name, pairing_add_constant(pairing, &first->blob).text);
         return true;
     }
@@ -70,10 +90,9 @@ static bool name_buffer(struct pairing *pairing, struct pair *pair, struct error
         return REFUSE(err, "Fuse its kernels, or reuse its temporaries.",
                       "it has more than the %d temporaries that a plan can hold", MAX_SCRATCH);
     TEXT_FORMAT(pair->name, "scratch.%zu", json_array_size(pairing->scratch));
-    json_array_append_new(
-        pairing->scratch,
-        json_pack("{s:s, s:I, s:I}", "name", pair->name, "bytes", (json_int_t)first->bytes, "fill",
-                  (json_int_t)(first->holds == HOLDS_FRESH ? FRESH_FILL : first->fill)));
+    json_array_append_new(pairing->scratch, json_pack("{s:s, s:I, s:I}", "name", pair->name,
+                                                      "bytes", (json_int_t)first->bytes, "fill",
+                                                      (json_int_t)choose_fill(pairing, first)));
     return true;
 }
 
@@ -102,6 +121,12 @@ enum agreement pairing_find_place(struct pairing *pairing, const uint64_t addres
         if (!name_buffer(pairing, &pair, err)) return PLACE_REFUSED;
         buffer_append(&pairing->pairs, &pair, sizeof pair);
     }
+    const struct allocation *last = pairing->last_pointed_at;
+    if (last && last != first && addresses[0] == last->address + last->bytes &&
+        !pairing_is_in_a_library(pairing))
+        pairing_suspect(pairing,
+                        "was taken for the start of one temporary, and may be the end of another");
+    pairing->last_pointed_at = first;
     *place = json_pack("{s:s, s:o*}", "buffer", pair.name, "offset",
                        offset ? json_integer((json_int_t)offset) : NULL);
     return PLACE_FOUND;

@@ -19,7 +19,8 @@
 #define DRIVER_FILES(X)                                                                            \
     X(__init__)                                                                                    \
     X(__main__)                                                                                    \
-    X(addresses) X(allocations) X(common) X(contents) X(recording) X(submission) X(tensors)
+    X(addresses)                                                                                   \
+    X(allocations) X(common) X(contents) X(recording) X(submission) X(tensors) X(tuning)
 #define DECLARE_FILE(name) extern const char python_##name[];
 DRIVER_FILES(DECLARE_FILE)
 

@@ -5,9 +5,9 @@
 /* Below this, round numbers such as 0x7000 are more likely a tensor's extent. */
 #define LOWEST_SURE_HIGH 0x7100
 
-static const char *const holding_names[] = {"fresh",    "unread",    "rewritten", "uniform",
-                                            "constant", "addresses", "state",     "too_much",
-                                            "host",     "managed",   NULL};
+static const char *const holding_names[] = {"fresh",    "unread",   "rewritten", "idle",
+                                            "uniform",  "constant", "addresses", "state",
+                                            "too_much", "host",     "managed",   NULL};
 
 static const struct field allocation_fields[] = {
     FIELD(struct allocation, address, "address", &integer_field),

@@ -19,8 +19,10 @@
 /* What is in an allocation when the call begins. Must match holding_names. */
 enum holding {
     HOLDS_FRESH,     /* nothing: the call allocates it */
-    HOLDS_UNREAD,    /* nothing that the result depends on, or zeros */
+    HOLDS_UNREAD,    /* zeros, unless the call frees it: then nobody has looked */
     HOLDS_REWRITTEN, /* whatever the last call left, for which zeros will do */
+    HOLDS_IDLE, /* what the result does not depend on, though the work may; with a blob if it is
+                   small */
     HOLDS_UNIFORM,
     HOLDS_CONSTANT,
     /* A plan cannot have these. */

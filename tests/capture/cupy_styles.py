@@ -10,6 +10,7 @@ extern "C" __global__ void gray(const float *x, float *y, int n) {
 }
 """)
 WEIGHTS = numpy.float32([0.2989, 0.5870, 0.1140])
+TOTAL = cupy.zeros((), cupy.float32)
 
 
 def arrays(a, b):
@@ -20,3 +21,7 @@ def arrays(a, b):
 def constant_memory(x, y):
     MODULE.get_global("weights").copy_from_host(WEIGHTS.ctypes.data, WEIGHTS.nbytes)
     MODULE.get_function("gray")((-(-y.numel() // 256),), (256,), (cupy.asarray(x), cupy.asarray(y), numpy.int32(y.numel())))
+
+
+def keeps_its_result(x):
+    return cupy.asarray(x).sum(out=TOTAL)

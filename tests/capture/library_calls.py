@@ -1,3 +1,5 @@
+import functools
+
 import torch
 from utils import DeterministicContext
 
@@ -45,3 +47,12 @@ def two_streams(a, b, c):
     torch.add(a[:half], b[:half], out=c[:half])
     torch.cuda.current_stream().wait_stream(SIDE_STREAM)
     c[half:] = upper
+
+
+@functools.cache
+def backwards(count):
+    return torch.arange(count, device="cuda").flip(0)
+
+
+def scatters(x, y):
+    y[backwards(len(x))] = x.flip(0)

@@ -1,3 +1,5 @@
+import functools
+
 import torch
 import triton
 import triton.language as tl
@@ -38,3 +40,44 @@ def add_tiles(a, b, c, size, TILE: tl.constexpr):
 def maps_made_on_the_device(a, b, c):
     triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8, device="cuda"))
     add_tiles[(len(a) // 64, len(a) // 64)](a, b, c, len(a), 64)
+
+
+@functools.cache
+def workspace(size):
+    return torch.empty(size, dtype=torch.int8, device="cuda")
+
+
+def maps_in_a_workspace(a, b, c):
+    triton.set_allocator(lambda size, alignment, stream: workspace(size))
+    add_tiles[(len(a) // 128, len(a) // 128)](a, b, c, len(a), 128)
+
+
+# The candidates are equally fast, and Triton does not remember a choice among those with a hook.
+@triton.autotune([triton.Config({"TURN": turn}, pre_hook=lambda given: given["y"].zero_()) for turn in range(8)], key=["n"])
+@triton.jit
+def add_to(x, y, n, TURN: tl.constexpr):
+    places = (tl.program_id(0) + TURN) % tl.num_programs(0) * 1024 + tl.arange(0, 1024)
+    tl.atomic_add(y + places, tl.load(x + places, places < n), places < n)
+
+
+def autotuned_with_a_hook(x, y):
+    add_to[(triton.cdiv(x.numel(), 1024),)](x, y, x.numel())
+
+
+@triton.jit
+def copy_stretches(x, y, starts, tiles):
+    program = tl.program_id(0)
+    end = tl.load(starts + program + 1, program + 1 < tl.num_programs(0), other=tiles)
+    for tile in range(tl.load(starts + program), end):
+        places = tile * 1024 + tl.arange(0, 1024)
+        tl.store(y + places, tl.load(x + places))
+
+
+@functools.cache
+def schedule(tiles):
+    return torch.tensor([tiles * program // 128 for program in range(128)], dtype=torch.int32, device="cuda")
+
+
+def scheduled(x, y):
+    """With zeros for a schedule the result would be the same, and one program would do all the work."""
+    copy_stretches[(128,)](x, y, schedule(len(x) // 1024), len(x) // 1024)

@@ -29,6 +29,9 @@ def module():
     __constant__ float first;
     extern "C" __global__ void copy(const float *x, float *y) { y[threadIdx.x] = threadIdx.x ? x[threadIdx.x] : x[0] + 0 * first; }
     extern "C" __global__ void copy_by_table(float **table) { table[1][threadIdx.x] = table[0][threadIdx.x]; }
+    extern "C" __global__ void copy_range(const float *x, const float *end, float *y) {
+        if (threadIdx.x < end - x && end - x <= 1024) y[threadIdx.x] = x[threadIdx.x];
+    }
     __device__ float one;
     extern "C" __global__ void fill_one() { one = 1; }
     extern "C" __global__ void times_one(const float *x, float *y) { y[threadIdx.x] = x[threadIdx.x] * one; }
@@ -304,3 +307,14 @@ def keeps_its_input_in_l2(x, y):
     if next(calls) == 0:
         drive("cuCtxSetLimit", 6, ctypes.c_size_t(1 << 20))
     y.copy_(x)
+
+
+def passes_the_end_of_a_temporary(x, y):
+    temporaries = [x.clone() for _ in range(8)]
+    first = next(one for one in temporaries if one.data_ptr() + x.nbytes in map(torch.Tensor.data_ptr, temporaries))
+    launch("copy_range", first.data_ptr(), first.data_ptr() + x.nbytes, y.data_ptr())
+
+
+def calls_the_reference(x):
+    from reference import ref_kernel
+    return ref_kernel(x)

@@ -1,6 +1,10 @@
 """Kernels that can be captured, and are wrong."""
 
+import random
+
 import torch
+
+total = 0
 
 
 def skips_the_last_row(a, b, c):
@@ -22,6 +26,16 @@ def adds_in_place(a, b, c):
 def writes_past_the_end(x, y):
     y.copy_(x)
     y.as_strided((len(y) + 1,), (1,))[-1:].zero_()
+
+
+def adds_a_random_number(x):
+    return x + random.uniform(0.5, 1)
+
+
+def carries_its_total_over(x, y):
+    global total
+    total = total + x.sum()
+    y.copy_(total)
 
 
 def softmax_in_bf16(x):

@@ -161,6 +161,11 @@ static json_t *first_event(const struct attempt *attempt, size_t trace) {
     return json_array_get(json_at(json_array_get(attempt->traces, trace), "events"), 0);
 }
 
+static json_t *first_argument(const struct attempt *attempt) {
+    json_t *step = json_array_get(json_at(json_array_get(attempt->build.plans, 0), "steps"), 0);
+    return json_array_get(json_at(step, "arguments"), 0);
+}
+
 static void any_difference_between_two_launches_is_refused(void **state) {
     static const char *const changes[][2] = {
         {"{'grid': [1, 1, 1]}", "the grid of step 0"},
@@ -218,10 +223,97 @@ static void leftovers_are_cleared_and_members_kept(void **state) {
             continue;
         }
         require(add(&attempt, 0, 1), &attempt.err);
-        json_t *step = json_array_get(json_at(json_array_get(attempt.build.plans, 0), "steps"), 0);
-        const char *bytes = json_text_at(json_array_get(json_at(step, "arguments"), 0), "bytes");
+        const char *bytes = json_text_at(first_argument(&attempt), "bytes");
         if (!text_equal(bytes, rows[i][3])) fail_msg("%s: got %s", rows[i][0], bytes);
     }
+}
+
+static void a_byte_is_told_from_an_empty_struct(void **state) {
+    static const struct {
+        const char *library, *entry, *bytes[2], *planned;
+        size_t doubts;
+    } rows[] = {
+        {"mine", "_Z4walkb", {"00", "01"}, NULL},
+        {"mine", "_Z3map4Same", {"30", "b0"}, "00", 1},
+        {"libtorch_cuda", "_ZN2at6native3mapE", {"00", "01"}, "00"},
+        {"libtorch_cuda", "_ZN2at6native3mapINS0_11FillFunctorIhEEEE", {"07", "07"}, "07"},
+    };
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
+        SCOPED(attempt_free) struct attempt attempt = {0};
+        load(&attempt, "torch_add", "vectoradd");
+        for (size_t side = 0; side < 2; side++)
+            json_object_update_new(first_event(&attempt, side),
+                                   json_pack("{s:s, s:s, s:[{s:i, s:s}]}", "library",
+                                             rows[i].library, "entry", rows[i].entry, "arguments",
+                                             "offset", 0, "bytes", rows[i].bytes[side]));
+        if (!rows[i].planned) {
+            require_refusal(rows[i].entry, add(&attempt, 0, 1), &attempt.err,
+                            "differ in argument 0");
+            continue;
+        }
+        require(add(&attempt, 0, 1), &attempt.err);
+        assert_string_equal(json_text_at(first_argument(&attempt), "bytes"), rows[i].planned);
+        assert_int_equal(json_object_size(attempt.build.doubts), rows[i].doubts);
+    }
+}
+
+/* The launch becomes one of the publisher's own, whose arguments point at 0x10000 and 0x10200. */
+static void point_at(const struct attempt *attempt, size_t side, const char *memory) {
+    json_auto_t *items = parse_quoted(memory);
+    json_array_extend(json_at(json_array_get(attempt->traces, side), "memory"), items);
+    json_object_update_new(
+        first_event(attempt, side),
+        parse_quoted("{'library': 'triton', 'arguments': [{'offset': 0, 'bytes': "
+                     "'0000010000000000'}, {'offset': 8, 'bytes': '0002010000000000'}]}"));
+}
+
+#define MEMORY(address, members) "{'address': " #address ", 'bytes': 512, 'from': 0, " members "}"
+#define IDLE "'holds': 'idle', 'until': 9"
+#define BLOB(digits)                                                                               \
+    ", 'blob': 'sha256:" digits digits digits digits digits digits digits digits "'"
+
+static void old_memory_is_zeroed_silently_only_if_that_changes_nothing(void **state) {
+    static const struct {
+        const char *memory[2], *buffer;
+        uint64_t fill;
+        size_t doubts;
+    } rows[] = {
+        {{"[" MEMORY(65536, "'holds': 'rewritten', 'until': 9") "]"}, "scratch.0"},
+        {{"[" MEMORY(65536, "'holds': 'unread', 'until': 1") "]"}, "scratch.0", 0xFF},
+        {{"[" MEMORY(65536, IDLE BLOB("11111111")) "]"}, "constant.111111111111"},
+        {{"[" MEMORY(65536, IDLE BLOB("11111111")) "]",
+          "[" MEMORY(65536, IDLE BLOB("22222222")) "]"},
+         "scratch.0",
+         0,
+         1},
+        {{"[" MEMORY(65536, IDLE) "]"}, "scratch.0", 0, 1},
+    };
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
+        SCOPED(attempt_free) struct attempt attempt = {0};
+        load(&attempt, "torch_add", "vectoradd");
+        point_at(&attempt, 0, rows[i].memory[0]);
+        point_at(&attempt, 1, rows[i].memory[rows[i].memory[1] != NULL]);
+        require(add(&attempt, 0, 1), &attempt.err);
+        json_t *scratch = json_at(json_array_get(attempt.build.plans, 0), "scratch");
+        assert_string_equal(json_text_at(first_argument(&attempt), "buffer"), rows[i].buffer);
+        assert_int_equal(json_count_at(json_array_get(scratch, 0), "fill"), rows[i].fill);
+        assert_int_equal(json_object_size(attempt.build.doubts), rows[i].doubts);
+    }
+}
+
+static void a_pointer_between_two_temporaries_is_suspected(void **state) {
+    (void)state;
+    SCOPED(attempt_free) struct attempt attempt = {0};
+    load(&attempt, "torch_add", "vectoradd");
+    for (size_t side = 0; side < 2; side++)
+        point_at(&attempt, side,
+                 "[" MEMORY(65536, "'holds': 'fresh', 'until': 9") "," MEMORY(
+                     66048, "'holds': 'fresh', 'until': 9") "]");
+    require(add(&attempt, 0, 1), &attempt.err);
+    assert_non_null(strstr(attempt.build.suspect, "argument 1 of step 0"));
+    assert_non_null(strstr(attempt.build.suspect, "may be the end of another"));
 }
 
 #define WORK(stream) "{'type': 'memset', 'stream': " #stream "},"
@@ -283,4 +375,7 @@ TEST_MAIN(TEST(a_number_that_is_no_half_of_an_address_matches_none),
           TEST(a_third_recording_shows_a_leftover_that_two_had_alike),
           TEST(what_a_plan_cannot_hold_is_refused),
           TEST(any_difference_between_two_launches_is_refused),
-          TEST(leftovers_are_cleared_and_members_kept), TEST(steps_wait_as_their_streams_did))
+          TEST(leftovers_are_cleared_and_members_kept), TEST(a_byte_is_told_from_an_empty_struct),
+          TEST(old_memory_is_zeroed_silently_only_if_that_changes_nothing),
+          TEST(a_pointer_between_two_temporaries_is_suspected),
+          TEST(steps_wait_as_their_streams_did))

@@ -37,10 +37,13 @@ for number, case in enumerate(job["cases"]):
               "library": script.get("library", "triton"), "grid": [-(-count // 256), 1, 1], "block": [256, 1, 1],
               "arguments": [{"offset": 8 * index, "bytes": struct.pack("Q", word).hex()} for index, word in enumerate([*addresses, count])]}
     if "leftovers" in script:  # what each process in turn has in one more argument
-        launch["arguments"].append({"offset": 32, "bytes": script["leftovers"][process]})
+        launch["arguments"].append({"offset": 32, "bytes": script["leftovers"][process % 4]})
+    before = script.get("before", [])
+    if script.get("uploads"):  # any blob will do, since the launch overwrites it
+        before = [{"type": "upload", "stream": 1, "to": addresses[2], "bytes": 4, "blob": f"sha256:{digest}"}]
     memory = [{"address": address, "bytes": 2 * count, "holds": "fresh", "from": 0, "until": 99} for address in addresses]
     Path(f"{prefix}-{number}.json").write_text(json.dumps({"version": 1, "axes": case["axes"], "tensors": addresses, "memory": memory,
-                                                           "events": [*script.get("before", []), launch], "addressHighs": [0x7F00]}))
+                                                           "events": [*before, launch], "addressHighs": [0x7F00]}))
 if "size" in script and prefix.name == "first":
     trace = Path(f"{prefix}-0.json")
     trace.write_bytes(trace.read_bytes().ljust(script["size"]))

@@ -50,13 +50,27 @@ class Locally(Capturing, Case):
         self.assertEqual(([module["library"] for module in bundle["modules"]], bundle["license"]), (["triton"], "MIT"))
         self.assertEqual((len(self.names("my_kernel.bundle/blobs")), self.names("tmp")), (1, []))
 
-    def capture_padded(self, leftovers):
+    def capture_padded(self, leftovers, *options, exits=0, **script):
         """Captures a kernel with one more argument, which has these bytes in each process in turn."""
         code = (SOURCE / "kernels/vectoradd/kernel.ptx").read_text().replace(".entry vectoradd(", ".entry padded_vectoradd(")
         code = code.replace("vectoradd_param_3\n", "vectoradd_param_3, .param .align 4 .b8 more[12]\n")
         module = str(self.folder / self.write("padded.ptx", code))
         shutil.rmtree(self.folder / "kept", ignore_errors=True)
-        return self.call(*self.capture(module=module, entry="padded_vectoradd", leftovers=leftovers), "--keep", "kept")
+        command = self.capture(module=module, entry="padded_vectoradd", leftovers=leftovers, **script)
+        return self.call(*command, "--keep", "kept", *options, code=exits)
+
+    def test_zeroing_a_member_does_not_mend_a_wrong_kernel(self):
+        # The last byte is how many elements the kernel leaves out.
+        varying = [f"0900000000000000000000{left_out}" for left_out in ("19", "29", "39", "49")]
+        self.assertRegex(self.capture_padded(varying, exits=1, value="nan").stderr, r"it is wrong: size=33.*c\[1064\] is -?nan")
+        self.assertEqual(list(self.folder.glob("*.bundle")), [])
+        self.capture_padded(varying, "--even-if-wrong", exits=1, value="nan")
+        self.call("krerun-agent", "check", "my_kernel.bundle", code=1)
+
+    def test_every_doubt_is_told(self):
+        told = self.capture_padded([f"09000000{varies}00000000000000" for varies in ("10", "20", "30", "40")], uploads=True).stderr
+        self.assertEqual(told.count("Bytes of argument 4 of step 1 (padded_vectoradd) differ between the captures"), 1)
+        self.assertRegex(told, r"Each call uploads \d.*A replay copies that within the GPU")
 
     def test_each_process_keeps_its_own_trace(self):
         leftovers = [f"09000000{varies}00000000000000" for varies in ("10", "20", "30", "40")]

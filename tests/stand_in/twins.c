@@ -122,6 +122,12 @@ static void call_count_launch(void **arguments) {
     count_launch();
 }
 
+/* Its last argument is a struct, of which only the last byte is used. */
+static void call_padded_vectoradd(void **arguments) {
+    const uint8_t *more = arguments[4];
+    vectoradd(ADDRESS(0), ADDRESS(1), ADDRESS(2), word(arguments, 3) - more[11]);
+}
+
 static void call_probe(void **arguments) {
     *(struct stopwatch *)((const struct probe *)arguments[0])->stopwatch =
         (struct stopwatch){1000, 1000};
@@ -137,8 +143,7 @@ static void call_probe(void **arguments) {
 
 static const struct twin twins[] = {{"harness_empty", {0}, call_harness_empty},
                                     {"count_launch", {0}, call_count_launch},
-                                    /* It ignores its last argument, a struct. */
-                                    {"padded_vectoradd", {8, 8, 8, 8, 12}, call_vectoradd},
+                                    {"padded_vectoradd", {8, 8, 8, 8, 12}, call_padded_vectoradd},
                                     STRUCT_KERNELS(STRUCT_ROW) ADDITION_KERNELS(ADDITION_ROW)
                                         OPERATIONS(OPERATION_ROWS) PROBES(PROBE_ROW)};
 

@@ -15,6 +15,8 @@ from .tensors import bytes_of, download, raw_bytes
 
 BLOB_LIMIT = 64 << 20
 LARGEST_POINTER_TABLE = 1 << 16
+# The libraries' workspaces begin at this size, and hold whatever was there before them.
+SMALLEST_WORKSPACE = 1 << 20
 # How far a result may move, in multiples of what it moves by itself, and still count as the same.
 NOISE_MARGIN = 4
 
@@ -39,15 +41,25 @@ def distance(first: list[Any], second: list[Any]) -> float:
     largest = 0.0
     for one, other in zip(first, second):
         if not torch.equal(bytes_of(one), bytes_of(other)):
-            largest = max(largest, float((one.double() - other.double()).abs().nan_to_num(torch.inf, torch.inf).max()))
+            one, other = one.double(), other.double()
+            gaps = (one - other).abs_().nan_to_num_(torch.inf, torch.inf)
+            largest = max(largest, float(gaps.masked_fill_((one == other) | (one.isnan() & other.isnan()), 0).max()))
     return largest
 
 
-class Examiner:
-    """`run` calls the function, on other inputs or on the examined ones, and returns copies of its results."""
+def differ(first: list[Any], second: list[Any], second_again: Callable[[], list[Any]]) -> bool:
+    change = distance(first, second)
+    return change > 0 and change > NOISE_MARGIN * max(distance(second, second_again()) for _ in range(3))
 
-    def __init__(self, run: Callable[[bool], list[Any]], blobs: Path, holds_addresses: Callable[[bytes, int], bool]) -> None:
+
+class Examiner:
+    """`run` calls the function, on other inputs or on the examined ones, and returns copies of its results.
+    `run_moved` calls it on tensors at other addresses."""
+
+    def __init__(self, run: Callable[[bool], list[Any]], run_moved: Callable[[], Any], blobs: Path,
+                 holds_addresses: Callable[[bytes, int], bool]) -> None:
         self.run = run
+        self.run_moved = run_moved
         self.blobs = blobs
         self.holds_addresses = holds_addresses
 
@@ -61,32 +73,43 @@ class Examiner:
         (self.blobs / digest).write_bytes(data)
         return {"holds": "constant", "blob": f"sha256:{digest}"}
 
-    def run_without(self, memory: Any) -> list[Any]:
+    def run_without(self, memory: Any) -> tuple[list[Any], Any]:
+        """The results with zeros in that memory, and what the call left there."""
         # Other inputs go first, or a result that is left unwritten would still hold the right answer.
         self.run(False)
         saved = memory.clone()
         memory.zero_()
         results = self.run(True)
+        left = memory.clone()
         memory.copy_(saved)
-        return results
+        return results, left
 
-    def is_read(self, memory: Any, baseline: list[Any]) -> bool:
-        results = self.run_without(memory)
-        change = distance(baseline, results)
-        return change > 0 and change > NOISE_MARGIN * max(distance(results, self.run_without(memory)) for _ in range(3))
+    def writes_its_pointers(self, memory: Any, saved: Any) -> bool:
+        """Zeros would make a kernel fault if it only reads them, so this leaves it pointers to the former tensors."""
+        self.run_moved()
+        memory.copy_(saved)
+        self.run_moved()
+        is_written = not torch.equal(memory, saved)
+        self.run(True)
+        return is_written
 
-    def classify(self, memory: Any, saved: Any, baseline: list[Any]) -> Json:
-        if not torch.equal(memory, saved):
-            return {"holds": "state" if self.is_read(memory, baseline) else "rewritten"}
+    def classify_changing(self, memory: Any, baseline: list[Any]) -> Json:
+        results = self.run_without(memory)[0]
+        return {"holds": "state" if differ(baseline, results, lambda: self.run_without(memory)[0]) else "rewritten"}
+
+    def classify_steady(self, memory: Any, saved: Any, baseline: list[Any]) -> Json:
+        address, size = saved.data_ptr(), saved.numel()
         if not saved.any():
             return {"holds": "unread"}
-        # Zeroing a table of pointers would make the kernel fault.
-        address, size = saved.data_ptr(), saved.numel()
         if size <= LARGEST_POINTER_TABLE and self.holds_addresses(download(address, size), size):
-            return {"holds": "addresses"}
-        if not self.is_read(memory, baseline):
-            return {"holds": "unread"}
-        return {"holds": "uniform", "fill": int(saved[0])} if saved.min() == saved.max() else self.keep(address, size)
+            return {"holds": "rewritten" if self.writes_its_pointers(memory, saved) else "addresses"}
+        results, left = self.run_without(memory)
+        # Zeros in a table of indices make a race, so the noise is taken with the table in place.
+        if differ(results, baseline, lambda: self.run(True)):
+            return {"holds": "uniform", "fill": int(saved[0])} if saved.min() == saved.max() else self.keep(address, size)
+        if torch.equal(left, saved):
+            return {"holds": "rewritten"}
+        return (self.keep(address, size) if size < SMALLEST_WORKSPACE and not left.any() else {}) | {"holds": "idle"}
 
     def examine(self, events: list[Json], allocations: list[Json], tensors: set[int]) -> None:
         """Fills in "holds" for each allocation that was there before the call, and each module's variable."""
@@ -99,4 +122,5 @@ class Examiner:
         saved = [memory.clone() for memory in memories]
         baseline = self.run(True) if old else []
         for item, memory, before in zip(old, memories, saved):
-            item.update(self.classify(memory, before, baseline))
+            is_steady = torch.equal(memory, before)
+            item.update(self.classify_steady(memory, before, baseline) if is_steady else self.classify_changing(memory, baseline))

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import gc
 import importlib.metadata
 import json
@@ -18,6 +19,7 @@ from .addresses import zero_new_memory
 from .common import Json, Stop
 from .contents import Examiner
 from .tensors import Generators, Tensors, bytes_of, torch_type
+from .tuning import remember_choices
 
 # The job's three sets of inputs for each case.
 WARM_UP, RECORDED, EXAMINED = range(3)
@@ -69,9 +71,19 @@ def tool_versions() -> list[Json]:
     return [{"name": name, "version": str(version)[:47]} for name, version in sorted(versions.items()) if version]
 
 
+def undo_cupys_rounding(values: list[Any], memory: list[Json]) -> None:
+    """An array that was made at import came from CuPy's pool, in a larger block."""
+    for value in values:
+        if type(value).__module__.startswith("cupy") and value.base is None:
+            for item in memory:
+                if item["address"] == value.data.ptr and item["bytes"] == value.data.mem.size:
+                    item["bytes"] = value.nbytes
+
+
 class Session:
     def __init__(self, job: Json, folder: Path) -> None:
         self.job = job
+        self.folder = folder
         self.blobs = folder / "blobs"
         self.blobs.mkdir(exist_ok=True)
         self.recorder = open_recorder(job, self.blobs)
@@ -89,6 +101,7 @@ class Session:
         if "cupy" in sys.modules:
             # Without its pool, the driver sees each of CuPy's arrays at its real size.
             sys.modules["cupy"].cuda.set_allocator(None)
+        remember_choices(self.folder)
         return self.function(tensors.arguments, tensors.outputs)
 
     def run(self, tensors: Tensors, input_set: int) -> list[Any]:
@@ -124,10 +137,12 @@ class Session:
         memory = allocations.during_call(recorded, before, after, began)
         for tensor in [*tensors.inputs.values(), *tensors.outputs]:
             next(item for item in memory if item["address"] == tensor.data_ptr()).update(bytes=tensor.nbytes, holds="fresh")
+        undo_cupys_rounding(tensors.values(returned), memory)
         addresses = [tensor.data_ptr() for tensor in [*tensors.inputs.values(), *tensors.results(returned)]]
         del returned
-        examiner = Examiner(lambda examined: self.run(tensors, EXAMINED if examined else WARM_UP), self.blobs,
-                            self.recorder.recorder_holds_addresses)
+        moved = functools.cache(lambda: Tensors(case, self.generators))
+        examiner = Examiner(lambda examined: self.run(tensors, EXAMINED if examined else WARM_UP), lambda: self.run(moved(), WARM_UP),
+                            self.blobs, self.recorder.recorder_holds_addresses)
         examiner.examine(events, memory, set(addresses))
         return {"version": 1, "axes": case["axes"], "tensors": addresses, "memory": memory, "events": events} | address_space()
 
@@ -138,6 +153,8 @@ class Session:
             except Stop as stop:
                 stop.report["case"] = number
                 raise
+        if not self.job["padding"] and (files := submission.imported_neighbours(self.job["source"])):
+            print(f"It imports {', '.join(files)} from beside it, which the source's digest does not cover.", file=sys.stderr)
         return {"tools": tool_versions()}
 
     def probe(self) -> Json:

@@ -35,18 +35,23 @@ def evaluator_only(*_arguments: Any, **_options: Any) -> None:
     """Submissions that began as a copy of a problem's reference still import its checkers."""
 
 
-def provide_gpu_mode_modules(folder: Path) -> None:
+def from_the_reference(*_arguments: Any, **_options: Any) -> None:
+    raise Stop("refused", "it calls a function of GPU MODE's reference.py, which differs from problem to problem",
+               "Put the problem's reference.py beside the file.")
+
+
+def provide_gpu_mode_modules(folders: list[Path]) -> None:
     """GPU MODE's evaluator has these beside the submission. Real ones win."""
     checkers = ["make_match_reference", "make_match_reference_exact", "match_reference", "verbose_allclose", "verbose_allequal",
                 "clear_l2_cache"]
     members: dict[str, Json] = {
         "task": {"input_t": Any, "output_t": Any, "TestSpec": dict},
-        "reference": dict.fromkeys(["generate_input", "check_implementation"], evaluator_only),
+        "reference": {"check_implementation": evaluator_only, **dict.fromkeys(["generate_input", "ref_kernel"], from_the_reference)},
         "utils": {"DeterministicContext": deterministic_context, "set_seed": lambda seed=42: torch.manual_seed(seed),
                   "get_device": lambda use_cuda=True: torch.device("cuda"), **dict.fromkeys(checkers, evaluator_only)},
     }
     for name, contents in members.items():
-        if not (folder / f"{name}.py").exists() and not (folder / name).is_dir():
+        if not any((folder / f"{name}.py").exists() or (folder / name).is_dir() for folder in folders):
             sys.modules[name] = types.ModuleType(name)
             vars(sys.modules[name]).update(contents)
 
@@ -54,7 +59,7 @@ def provide_gpu_mode_modules(folder: Path) -> None:
 def load_function(source: Json) -> Callable[..., Any]:
     path = Path(source["path"])
     sys.path[:0] = [source["folder"], str(path.parent)]
-    provide_gpu_mode_modules(Path(source["folder"]))
+    provide_gpu_mode_modules([Path(source["folder"]), path.parent])
     if source["package"]:
         # A solution's files may import each other relatively.
         package = sys.modules["solution"] = types.ModuleType("solution")
@@ -69,6 +74,14 @@ def load_function(source: Json) -> Callable[..., Any]:
     if function is None or not callable(function):
         raise Stop("refused", f"{path.name} has no function '{source['function']}'", "Name yours as FILE.py:FUNCTION.")
     return function
+
+
+def imported_neighbours(source: Json) -> list[str]:
+    """A solution has none, since its digest covers all its files."""
+    folder = Path(source["folder"])
+    files = {getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())} - {source["path"]}
+    names = [] if source["package"] else {name.partition(".")[0] for name in sys.modules}
+    return sorted(file for name in names for file in (f"{name}.py", f"{name}/__init__.py") if str(folder / file) in files)
 
 
 def needs_outputs(function: Callable[..., Any], input_count: int) -> bool:

@@ -83,8 +83,8 @@ class Tensors:
             bytes_of(output).fill_(POISON)
         torch.cuda.synchronize()
 
-    def results(self, returned: Any) -> list[Any]:
-        """One tensor for each output of the operation, in its order."""
+    def values(self, returned: Any) -> list[Any]:
+        """What it returned for each output of the operation, in its order."""
         wanted = self.case["outputs"]
         if isinstance(returned, dict):
             returned = [returned.get(item["name"]) for item in wanted]
@@ -92,7 +92,10 @@ class Tensors:
         if len(values) != len(wanted):
             raise Stop("refused", f"it returns {len(values)} values, and the operation has {len(wanted)}",
                        f"Return {', '.join(item['name'] for item in wanted)}.")
-        return [as_output(value, item) for value, item in zip(values, wanted)]
+        return values
+
+    def results(self, returned: Any) -> list[Any]:
+        return [as_output(value, item) for value, item in zip(self.values(returned), self.case["outputs"])]
 
 
 def as_output(value: Any, wanted: Json) -> Any:

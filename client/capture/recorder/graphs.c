@@ -8,7 +8,8 @@ static json_t *describe_kernel_node(CUgraphNode node) {
     static const CUlaunchAttributeID asked[] = {
         CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
         CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-        CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE};
+        CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
+        CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT};
     CUDA_KERNEL_NODE_PARAMS_v2 given = {0};
     CUlaunchAttribute attributes[ARRAY_LEN(asked)] = {{0}};
     if (driver.cuGraphKernelNodeGetParams_v2(node, &given) != CUDA_SUCCESS) return NULL;

@@ -84,7 +84,7 @@ static bool add_attribute(const CUlaunchAttribute *attribute, json_t *launch) {
                                 json_integer(value->sharedMemCarveout));
         return true;
     case CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW: return value->accessPolicyWindow.num_bytes == 0;
-    /* These matter only beside other work, which a rerun does not have. */
+    /* These matter only where streams compete, and a plan leaves that to the GPU. */
     case CU_LAUNCH_ATTRIBUTE_IGNORE:
     case CU_LAUNCH_ATTRIBUTE_PRIORITY:
     case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN:
