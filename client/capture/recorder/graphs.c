@@ -13,10 +13,14 @@ static json_t *describe_kernel_node(CUgraphNode node) {
     CUDA_KERNEL_NODE_PARAMS_v2 given = {0};
     CUlaunchAttribute attributes[ARRAY_LEN(asked)] = {{0}};
     if (driver.cuGraphKernelNodeGetParams_v2(node, &given) != CUDA_SUCCESS) return NULL;
-    for (size_t i = 0; i < ARRAY_LEN(asked); i++)
-        if (driver.cuGraphKernelNodeGetAttribute(node, asked[i], &attributes[i].value) ==
-            CUDA_SUCCESS)
+    for (size_t i = 0; i < ARRAY_LEN(asked); i++) {
+        CUlaunchAttributeValue *value = &attributes[i].value;
+        if (driver.cuGraphKernelNodeGetAttribute(node, asked[i], value) != CUDA_SUCCESS) continue;
+        /* A node that was given no carveout reports 0. */
+        if (asked[i] != CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT ||
+            value->sharedMemCarveout)
             attributes[i].id = asked[i];
+    }
     CUlaunchConfig config = {
         given.gridDimX,  given.gridDimY,       given.gridDimZ, given.blockDimX, given.blockDimY,
         given.blockDimZ, given.sharedMemBytes, NULL,           attributes,      ARRAY_LEN(asked)};
