@@ -326,6 +326,7 @@ void build_take_in(struct build *build, const struct build *other) {
                                 "so another capture may have another digest.",
                                 json_text_at(step, "entry"));
             }
+    build->leftover_bytes += other->leftover_bytes;
     build->differs_after_reading = build->differs_after_reading || other->differs_after_reading;
     if (!build->suspect[0]) TEXT_COPY(build->suspect, other->suspect);
     json_object_update_missing(build->doubts, other->doubts);

@@ -67,6 +67,10 @@ class Locally(Capturing, Case):
         self.capture_padded(varying, "--even-if-wrong", exits=1, value="nan")
         self.call("krerun-agent", "check", "my_kernel.bundle", code=1)
 
+    def test_a_member_that_varies_only_in_a_later_process_is_replayed_as_it_was(self):
+        varying = [f"0900000000000000000000{left_out}" for left_out in ("18", "18", "18", "28")]
+        self.assertRegex(self.capture_padded(varying, exits=1, value="nan").stderr, r"it is wrong: size=33.*c\[1065\] is -?nan")
+
     def test_every_doubt_is_told(self):
         told = self.capture_padded([f"09000000{varies}00000000000000" for varies in ("10", "20", "30", "40")], uploads=True).stderr
         self.assertEqual(told.count("Bytes of argument 4 of step 1 (padded_vectoradd) differ between the captures"), 1)
